@@ -1,0 +1,120 @@
+"""A fitted two-way tree as flat arrays, under scikit-learn's names."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+LEAF = -1  # in `children_left` and `children_right`
+UNDEFINED = -2  # a leaf's `feature` and `threshold`
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes in preorder: the root is 0, and a left child follows its parent.
+
+    At a numeric split a row goes left if `value <= threshold`, and a gap goes left if
+    `missing_go_to_left`. A threshold of `inf` asks only whether the value is known.
+
+    At a categorical split the threshold is NaN, and a row goes left if its code (see `Table`) is
+    in `left_codes(node)`. The left child is never the heavier, so an unseen value goes right.
+    """
+
+    n_features: int
+    children_left: np.ndarray  # int32
+    children_right: np.ndarray  # int32
+    feature: np.ndarray  # int32
+    threshold: np.ndarray  # float64
+    missing_go_to_left: np.ndarray  # uint8
+    n_node_samples: np.ndarray  # int64
+    weighted_n_node_samples: np.ndarray  # float64
+    impurity: np.ndarray  # float64
+    value: np.ndarray  # (node_count, 1, n_classes) class shares, or (node_count, 1, 1) means
+    category_offsets: np.ndarray  # (node_count + 1,) int32: each node's part of `category_codes`
+    category_codes: np.ndarray  # int32, ascending within a node
+
+    n_outputs = 1
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        return np.array([self.value.shape[2]])
+
+    @property
+    def n_leaves(self) -> int:
+        return (self.node_count + 1) // 2
+
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self.depths().max())
+
+    def left_codes(self, node: int) -> np.ndarray:
+        return self.category_codes[self.category_offsets[node] : self.category_offsets[node + 1]]
+
+    def children_of(self, node: int) -> np.ndarray:
+        children = np.array([self.children_left[node], self.children_right[node]])
+        return children[children != LEAF]
+
+    def parents(self) -> np.ndarray:
+        """Each node's parent, and -1 for the root."""
+        inner = np.flatnonzero(self.children_left != LEAF)
+        parents = np.full(self.node_count, -1)
+        parents[self.children_left[inner]] = parents[self.children_right[inner]] = inner
+        return parents
+
+    def depths(self) -> np.ndarray:
+        return sum_over_ancestors(self.parents(), np.ones(self.node_count, np.int64))
+
+    def impurity_decreases(self) -> np.ndarray:
+        """What each split takes off weight x impurity, and 0 for a leaf."""
+        cost = self.weighted_n_node_samples * self.impurity
+        decrease = cost - (cost[self.children_left] + cost[self.children_right])
+        return np.where(self.children_left == LEAF, 0.0, np.maximum(decrease, 0.0))
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        sums = np.bincount(np.maximum(self.feature, 0), self.impurity_decreases(), self.n_features)
+        total = sums.sum() if normalize else self.weighted_n_node_samples[0]
+        return sums / total if total > 0 else sums
+
+    def cut(self, at: np.ndarray) -> "Tree":
+        """A copy in which the nodes of the mask `at` are leaves."""
+        kept = np.flatnonzero(sum_over_ancestors(self.parents(), at.astype(np.int64)) == 0)
+        inner = (self.children_left[kept] != LEAF) & ~at[kept]
+        number = np.zeros(self.node_count, np.int32)
+        number[kept] = np.arange(len(kept))
+        sizes = np.diff(self.category_offsets)
+        keeps_codes = np.zeros(self.node_count, bool)
+        keeps_codes[kept[inner]] = True
+        return replace(
+            self,
+            children_left=np.where(inner, number[self.children_left[kept]], LEAF),
+            children_right=np.where(inner, number[self.children_right[kept]], LEAF),
+            feature=np.where(inner, self.feature[kept], UNDEFINED),
+            threshold=np.where(inner, self.threshold[kept], UNDEFINED),
+            missing_go_to_left=np.where(inner, self.missing_go_to_left[kept], 0),
+            n_node_samples=self.n_node_samples[kept],
+            weighted_n_node_samples=self.weighted_n_node_samples[kept],
+            impurity=self.impurity[kept],
+            value=self.value[kept],
+            category_offsets=offsets_of(sizes[kept] * inner),
+            category_codes=self.category_codes[np.repeat(keeps_codes, sizes)],
+        )
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(sizes) + 1, np.int32)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def sum_over_ancestors(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each node, the sum of `values` over the nodes above it, in log2(depth) steps."""
+    above = np.maximum(parents, 0)
+    sums = np.where(parents < 0, 0, values[above])
+    while above.any():
+        sums = sums + sums[above]
+        above = above[above]
+    return sums
