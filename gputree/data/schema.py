@@ -1,0 +1,185 @@
+"""Learn the columns of a table at fit, and encode later tables in the same way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gputree.data.columns import read_column
+from gputree.data.device import replace_columns, wait_for_caller
+from gputree.data.features import Feature, fits_float64, learn_feature, zeros
+from gputree.data.sources import Source, is_series, read_source
+from gputree.data.table import Array, Table
+
+__all__ = ["Feature", "Schema", "learn_schema"]
+
+NAMES_IN_MESSAGE = 5
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Feature, ...]
+    named: bool  # False if the names "x0", "x1"... were made up
+
+    def encode(self, X: Any) -> Table:
+        """Encode rows for prediction. Columns match by name if both sides have names."""
+        source = read_source(X)
+        positions = self._match(source)
+        matrix = source.matrix
+        is_plain = matrix is not None and fits_float64(matrix)
+        if is_plain and positions is None and self._is_plain:
+            return _finish(matrix, self._n_codes)
+        changed = {}
+        columns = []
+        for i, feature in enumerate(self.features):
+            position = i if positions is None else positions[i]
+            if position is None or feature.kind == "ignored":
+                changed[i] = zeros(source.n_rows)
+            elif not (is_plain and feature.is_plain):
+                column = read_column(source.columns[position], f"Column {feature.name!r}")
+                changed[i] = feature.encode(column)
+            columns.append(position)
+        return _finish(_assemble(source, columns, changed), self._n_codes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"features": self.features, "named": self.named}  # no caches
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return all(feature.is_plain for feature in self.features)
+
+    @cached_property
+    def _n_codes(self) -> np.ndarray:
+        return np.array([feature.n_codes for feature in self.features], np.int64)
+
+    def _match(self, source: Source) -> list[int | None] | None:
+        """Each feature's position in the source, or None if they are in order already."""
+        if source.names == self._names:
+            return None
+        found = {name: position for position, name in enumerate(source.names or ())}
+        if found and self.named:
+            missing = [f.name for f in self.features if f.name not in found and f.kind != "ignored"]
+            if missing:
+                raise ValueError(
+                    f"X is missing columns that the model was fitted on: {_quote(missing)}. "
+                    f"Its columns are {_quote(list(found))}."
+                )
+            return [found.get(name) for name in self._names]
+        if found:  # made-up names and a frame's column numbers still tell the order
+            for names in self._names, [str(i) for i in range(len(self.features))]:
+                if found.keys() == set(names):
+                    return [found[name] for name in names]
+        if len(source.columns) != len(self.features):
+            raise ValueError(
+                f"X has {len(source.columns)} features, but gputree is expecting "
+                f"{len(self.features)} features as input, as many as the model was fitted on."
+            )
+        return None
+
+
+def learn_schema(
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    *,
+    rows: np.ndarray | None = None,
+    declared: bool = False,
+    keep_ids: bool = False,
+) -> tuple[Schema, Table]:
+    """Describe the columns of `X` and encode it.
+
+    Text and categorical columns are always categories; `categorical_features` adds others. `rows`
+    is a mask of the rows that count: the table keeps the rest, but a category seen only there is
+    a gap. Categories are the sorted values present or, if `declared`, a categorical dtype's own
+    list. Text columns that look like IDs are ignored unless `keep_ids`.
+    """
+    source = _read_for_fit(X)
+    if rows is not None and len(rows) != source.n_rows:
+        raise ValueError(f"X has {source.n_rows} rows, but sample_weight has {len(rows)}.")
+    names = source.names or [f"x{i}" for i in range(len(source.columns))]
+    chosen = _choose_columns(categorical_features, names)
+    plain = None
+    if source.matrix is not None and fits_float64(source.matrix):
+        dtype = source.matrix.dtype
+        plain = ("boolean" if dtype.kind == "b" else "number", dtype.name)
+    features, changed = [], {}
+    for i, name in enumerate(names):
+        if plain and i not in chosen:
+            features.append(Feature(name, plain[0], dtype=plain[1]))
+            continue
+        column = read_column(source.columns[i], f"Column {name!r}")
+        feature, changed[i] = learn_feature(
+            name, column, categorical=i in chosen, rows=rows, declared=declared, keep_ids=keep_ids
+        )
+        features.append(feature)
+    schema = Schema(tuple(features), named=source.names is not None)
+    data = _assemble(source, range(len(names)), changed) if changed else source.matrix
+    return schema, _finish(data, schema._n_codes)
+
+
+def count_rows(X: Any) -> int:
+    """The number of rows that `learn_schema` will find, without converting anything large."""
+    if len(shape := getattr(X, "shape", ())) == 2 and 0 not in shape:
+        return int(shape[0])
+    return _read_for_fit(X).n_rows
+
+
+def _read_for_fit(X: Any) -> Source:
+    if is_series(X):
+        raise ValueError(
+            "X is a Series, but fitting needs a table. Reshape your data with X.to_frame()."
+        )
+    return read_source(X)
+
+
+def _assemble(source: Source, positions: Sequence[Any], changed: dict[int, np.ndarray]) -> Array:
+    """The source's columns at `positions`, except for those that encoding has changed."""
+    if source.matrix is not None and not isinstance(source.matrix, np.ndarray):
+        return replace_columns(source.matrix, changed)  # device arrays have no names to reorder
+    return [changed[i] if i in changed else source.columns[p] for i, p in enumerate(positions)]
+
+
+def _finish(data: Array, n_codes: np.ndarray) -> Table:
+    table = Table(data, n_codes)
+    if table.on_device:
+        wait_for_caller()
+    return table
+
+
+def _choose_columns(choice: Any, names: list[str]) -> set[int]:
+    """The positions meant by `categorical_features`."""
+    if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
+        return set()
+    usage = "categorical_features must be 'from_dtype', or a list of names, positions or booleans"
+    if isinstance(choice, str) or not hasattr(choice, "__iter__"):
+        raise ValueError(f"{usage}; got {choice!r}.")
+    items = list(choice)
+    is_flag = [isinstance(item, bool | np.bool_) for item in items]
+    if items and all(is_flag):
+        if len(items) != len(names):
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)} values, "
+                f"but X has {len(names)} columns."
+            )
+        return set(np.flatnonzero(items).tolist())
+    if any(is_flag) or not all(isinstance(item, str | int | np.integer) for item in items):
+        raise ValueError(f"{usage}; got {choice!r}.")
+    positions: dict[Any, int] = {name: i for i, name in enumerate(names)}
+    positions.update({i: i % len(names) for i in range(-len(names), len(names))})
+    if unknown := [item for item in items if item not in positions]:
+        raise ValueError(
+            f"categorical_features has {_quote(unknown)}, which X does not. "
+            f"Its {len(names)} columns are {_quote(names)}."
+        )
+    return {positions[item] for item in items}
+
+
+def _quote(names: list) -> str:
+    shown = ", ".join(map(repr, names[:NAMES_IN_MESSAGE]))
+    hidden = len(names) - NAMES_IN_MESSAGE
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
