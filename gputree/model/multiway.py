@@ -1,0 +1,124 @@
+"""A fitted tree with any number of branches to a node, as flat arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gputree.model.tree import UNDEFINED, offsets_of, sum_over_ancestors
+
+GAP = -1  # in `branch`: taken by the rows whose value is missing
+EVEN_VOTE = 1e-9  # shares this close are equal but for rounding
+
+
+@dataclass(frozen=True, eq=False)
+class MultiwayTree:
+    """Nodes in preorder: the root is 0, and siblings come in the order of `branch`, `GAP` last.
+
+    At a numeric split, branch 0 takes `value <= threshold` and branch 1 the larger values. A
+    threshold of `inf` asks only whether the value is known, and has no branch 1. At a categorical
+    split the threshold is NaN, and each code `0..n-1` (see `Table`) has the branch of that number.
+
+    A branch that no training row took is an empty leaf: its weight is 0, its `value` its parent's.
+
+    Without `shares_gaps` (ID3), a gap takes the `GAP` branch. A gap at a split that has no such
+    branch, or a category that the fit never saw, stops there and gets that node's `value`.
+
+    With `shares_gaps` (C4.5) there is no `GAP` branch. A gap or an unseen category goes down all
+    branches, and gets the sum of their answers, each times `branch_shares()` of that child.
+
+    The label is the class with the largest share. Of those within `EVEN_VOTE` of the largest, the
+    first in `class_order` wins (see `vote`).
+    """
+
+    n_features: int
+    shares_gaps: bool
+    class_order: np.ndarray  # (n_classes,) int32: indices into `classes_`, in declared order
+    parent: np.ndarray  # int32, -1 for the root
+    branch: np.ndarray  # int32: the branch of its parent that leads to each node; 0 for the root
+    feature: np.ndarray  # int32, UNDEFINED for a leaf
+    threshold: np.ndarray  # float64, UNDEFINED for a leaf
+    n_node_samples: np.ndarray  # int64: the rows that reach the node, whole or in part
+    weighted_n_node_samples: np.ndarray  # float64
+    impurity: np.ndarray  # float64: entropy in bits
+    value: np.ndarray  # (node_count, 1, n_classes) class shares
+
+    n_outputs = 1
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        return np.array([self.value.shape[2]])
+
+    @property
+    def n_leaves(self) -> int:
+        """The number of leaves, empty ones included."""
+        return int(np.count_nonzero(self.feature == UNDEFINED))
+
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self.depths().max())
+
+    @cached_property
+    def children(self) -> np.ndarray:
+        """Every node but the root, grouped by parent; `child_offsets` says where groups start."""
+        return np.argsort(self.parent, kind="stable")[1:].astype(np.int32)
+
+    @cached_property
+    def child_offsets(self) -> np.ndarray:
+        return offsets_of(np.bincount(self.parent[1:], minlength=self.node_count))
+
+    def children_of(self, node: int) -> np.ndarray:
+        return self.children[self.child_offsets[node] : self.child_offsets[node + 1]]
+
+    def parents(self) -> np.ndarray:
+        """Each node's parent, and -1 for the root."""
+        return self.parent
+
+    def depths(self) -> np.ndarray:
+        return sum_over_ancestors(self.parent, np.ones(self.node_count, np.int64))
+
+    def sum_over_children(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.parent[1:], values[1:], self.node_count)
+
+    def branch_shares(self) -> np.ndarray:
+        """Each node's part of the weight of itself and its siblings."""
+        weight = self.weighted_n_node_samples
+        return np.append(1.0, weight[1:] / self.sum_over_children(weight)[self.parent[1:]])
+
+    def vote(self, shares: np.ndarray) -> np.ndarray:
+        """The winning class, as an index into `classes_`, along the last axis of `shares`."""
+        declared = shares[..., self.class_order]
+        is_top = declared >= declared.max(axis=-1, keepdims=True) - EVEN_VOTE
+        return self.class_order[is_top.argmax(axis=-1)]
+
+    def impurity_decreases(self) -> np.ndarray:
+        """What each split takes off weight x impurity, and 0 for a leaf."""
+        cost = self.weighted_n_node_samples * self.impurity
+        decrease = np.maximum(cost - self.sum_over_children(cost), 0.0)
+        return np.where(self.feature == UNDEFINED, 0.0, decrease)
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        sums = np.bincount(np.maximum(self.feature, 0), self.impurity_decreases(), self.n_features)
+        total = sums.sum() if normalize else self.weighted_n_node_samples[0]
+        return sums / total if total > 0 else sums
+
+    def cut(self, at: np.ndarray) -> "MultiwayTree":
+        """A copy in which the nodes of the mask `at` are leaves."""
+        is_kept = sum_over_ancestors(self.parent, at.astype(np.int64)) == 0
+        number = np.cumsum(is_kept, dtype=np.int32) - 1
+        parent = self.parent[is_kept]
+        return replace(
+            self,
+            parent=np.where(parent < 0, -1, number[parent]),
+            branch=self.branch[is_kept],
+            feature=np.where(at, UNDEFINED, self.feature)[is_kept],
+            threshold=np.where(at, UNDEFINED, self.threshold)[is_kept],
+            n_node_samples=self.n_node_samples[is_kept],
+            weighted_n_node_samples=self.weighted_n_node_samples[is_kept],
+            impurity=self.impurity[is_kept],
+            value=self.value[is_kept],
+        )
