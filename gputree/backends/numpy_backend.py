@@ -1,0 +1,74 @@
+"""The `numpy` backend: sort each node's values and score every cut, with nothing to compile."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from gputree_kernels import layout as at
+from gputree_kernels.arrays import cart, predict
+
+from ..data.table import Table
+from ..model.packed import PackedTrees
+from .protocol import Item, Result, Sample, Task
+from .samples import join_samples, unmeasured_roots
+
+BATCH_ROWS = 2**17  # small trees grow together, to share the cost of each NumPy call
+
+
+class NumpyBackend:
+    name = "numpy"
+    xp = np
+
+    def to_host(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return [function(item) for item in items]
+
+    def prepare(self, table: Table, task: Task) -> "NumpyDataset":
+        return NumpyDataset(table.to_host(), task)
+
+    def apply(self, trees: PackedTrees, table: Table) -> np.ndarray:
+        return predict.apply(trees.nodes, trees.roots, trees.codes, table.to_host().matrix())
+
+    def average(self, trees: PackedTrees, table: Table) -> np.ndarray:
+        matrix = table.to_host().matrix()
+        return predict.average(trees.nodes, trees.roots, trees.codes, trees.values, matrix)
+
+
+class NumpyDataset:
+    def __init__(self, table: Table, task: Task) -> None:
+        matrix = table.matrix()
+        ranks = cart.rank_columns(matrix, table.n_codes)
+        self.columns = cart.Columns(matrix, ranks, table.n_codes, task.column_orders)
+        self.task = task
+
+    def trees_per_batch(self) -> int:
+        return max(BATCH_ROWS // len(self.task.targets), 1)
+
+    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> "NumpySplitter":
+        return NumpySplitter(self, samples)
+
+
+class NumpySplitter:
+    def __init__(self, dataset: NumpyDataset, samples: Sequence[Sample]) -> None:
+        self._columns, self._rules = dataset.columns, dataset.task.rules
+        rows, weights = join_samples(np, samples)
+        targets = dataset.task.targets[rows].astype(np.float64)
+        units = None if weights is None else np.empty(len(rows))
+        self._samples = cart.Samples(rows, targets, weights, np.empty(len(rows)), units)
+        self._roots = unmeasured_roots(samples, self._rules)
+        self._codes = [np.empty(0, np.int32)]
+
+    def roots(self) -> np.ndarray:
+        cart.measure(self._roots, self._rules, self._samples)
+        return self._roots
+
+    def split(self, nodes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        first_code = sum(map(len, self._codes))
+        children, codes = cart.split(nodes, self._rules, self._columns, self._samples, first_code)
+        self._codes.append(codes)
+        return [nodes[:, at.RECORD :].copy()], children
+
+    def left_codes(self) -> np.ndarray:
+        return np.concatenate(self._codes)

@@ -1,0 +1,162 @@
+"""The best subset of a categorical column's values, in many nodes at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import layout as at
+from ..criteria import level_of, sum_gain, term, terms_gain
+from ..rules import (
+    MAX_ORDERINGS,
+    ORDERING_STEP,
+    SUBSET_CATEGORIES,
+    category_key,
+    charged,
+    is_legal,
+)
+from .segments import Array, Gathered, first_best, running_sums, starts_of
+
+SUBSET_BATCH = 2**22  # sums held at once while every subset is tried
+
+
+class Groups(NamedTuple):
+    """The categories present in each node, by node and then by code."""
+
+    owners: Array
+    codes: Array
+    sums: Array  # (n_groups, 2 + ...): rows, units, then the sum of amounts or each class's units
+    sizes: Array  # groups per node
+
+
+class Subsets(NamedTuple):
+    levels: Array  # per node
+    places: Array  # per node
+    owners: Array  # per category that goes left, by node and then by code
+    codes: Array
+
+
+def best_subsets(
+    xp: Any,
+    nodes: Array,
+    rules: np.ndarray,
+    n_codes: int,
+    owners: Array,
+    codes: Array,
+    amounts: Array,
+    units: Array | None,
+) -> Subsets:
+    """`owners` to `units` describe the samples of `nodes`."""
+    groups = _tally(xp, len(nodes), rules, n_codes, owners, codes, amounts, units)
+    if rules[at.N_CLASSES] <= 2:
+        best = _scan_ordering(xp, nodes, rules, n_codes, groups, groups.sums[:, 2])
+    else:
+        best = _scan_class_orderings(xp, nodes, rules, n_codes, groups)
+        _try_all_subsets(xp, nodes, rules, groups, *best)
+    levels, places, chosen = best
+    levels = xp.where(
+        levels >= 0, charged(levels, nodes.T, rules, groups.sizes, np.float64(n_codes)), levels
+    )
+    chosen_units = xp.bincount(groups.owners, groups.sums[:, 1] * chosen, len(nodes))
+    left = chosen != (2 * chosen_units > nodes[:, at.UNITS])[groups.owners]  # the lighter side
+    return Subsets(levels, places, groups.owners[left], groups.codes[left])
+
+
+def _tally(
+    xp: Any,
+    n_nodes: int,
+    rules: np.ndarray,
+    n_codes: int,
+    owners: Array,
+    codes: Array,
+    amounts: Array,
+    units: Array | None,
+) -> Groups:
+    keys, group = xp.unique(owners * n_codes + codes.astype(np.int64), return_inverse=True)
+    n_classes = int(rules[at.N_CLASSES])
+    if n_classes <= 2:
+        totals = xp.bincount(group, amounts)
+    else:
+        cells = group * n_classes + amounts.astype(np.int64)
+        totals = xp.bincount(cells, units, len(keys) * n_classes).reshape(-1, n_classes)
+    sums = xp.column_stack([xp.bincount(group), xp.bincount(group, units), totals])
+    sizes = xp.bincount(keys // n_codes, minlength=n_nodes)
+    return Groups(keys // n_codes, keys % n_codes, sums.astype(np.float64), sizes)
+
+
+def _levels(xp: Any, nodes: Array, rules: np.ndarray, owners: Array, left: Array) -> Array:
+    """The level of each left side, whose sums are laid out as in `Groups`."""
+    node = Gathered(nodes, owners)
+    if rules[at.N_CLASSES] <= 2:
+        gains = sum_gain(node, rules, left[:, 1], left[:, 2])
+    else:
+        sides = left[:, 2:], nodes[owners, at.VALUES :] - left[:, 2:]
+        left_terms, right_terms = (term(side.T, node, rules).sum(axis=0) for side in sides)
+        gains = terms_gain(node, rules, left[:, 1], left_terms, right_terms)
+    legal = is_legal(node, rules, left[:, 0], left[:, 1])
+    return xp.where(legal, level_of(gains, node), at.NO_LEVEL)
+
+
+def _scan_ordering(
+    xp: Any, nodes: Array, rules: np.ndarray, n_codes: int, groups: Groups, totals: Array
+) -> tuple[Array, Array, Array]:
+    """Order by `totals` per unit and cut. Returns levels, places and the groups before the cuts."""
+    node = Gathered(nodes, groups.owners)
+    keys = category_key(totals, groups.sums[:, 1], groups.codes, node, np.float64(n_codes))
+    order = xp.lexsort(xp.stack([keys, groups.owners.astype(np.float64)]))
+    starts = starts_of(xp, groups.sizes)
+    left = running_sums(xp, groups.sums[order], starts[groups.owners])
+    all_levels = _levels(xp, nodes, rules, groups.owners, left)
+    levels, lasts = first_best(xp, groups.owners, all_levels, len(nodes))
+    chosen = xp.empty(len(order), bool)
+    chosen[order] = xp.arange(len(order)) <= lasts[groups.owners]
+    return levels, lasts - starts + 1, chosen
+
+
+def _scan_class_orderings(
+    xp: Any, nodes: Array, rules: np.ndarray, n_codes: int, groups: Groups
+) -> tuple[Array, Array, Array]:
+    levels, places = xp.full(len(nodes), at.NO_LEVEL), xp.zeros(len(nodes), np.int64)
+    chosen = xp.zeros(len(groups.owners), bool)
+    many = groups.sizes > SUBSET_CATEGORIES
+    totals = nodes[:, at.VALUES :]
+    by_weight = xp.argsort(-totals, axis=1, kind="stable")[:, :MAX_ORDERINGS]
+    for number, labels in enumerate(by_weight.T):
+        wanted = many & (totals[xp.arange(len(nodes)), labels] > 0)
+        if not wanted.any():
+            break
+        shares = groups.sums[xp.arange(len(chosen)), 2 + labels[groups.owners]]
+        found = _scan_ordering(xp, nodes, rules, n_codes, groups, shares)
+        better = wanted & (found[0] > levels)
+        levels = xp.where(better, found[0], levels)
+        places = xp.where(better, number * ORDERING_STEP + found[1], places)
+        chosen = xp.where(better[groups.owners], found[2], chosen)
+    return levels, places, chosen
+
+
+def _try_all_subsets(
+    xp: Any,
+    nodes: Array,
+    rules: np.ndarray,
+    groups: Groups,
+    levels: Array,
+    places: Array,
+    chosen: Array,
+) -> None:
+    """Fill in the last three for nodes with few categories. A place is a mask of categories."""
+    starts, width = starts_of(xp, groups.sizes), groups.sums.shape[1]
+    for size in range(2, min(SUBSET_CATEGORIES, int(groups.sizes.max())) + 1):
+        same_size = xp.flatnonzero(groups.sizes == size)
+        n_subsets = 2 ** (size - 1)  # the last category stays out: the rest are mirror images
+        batch = max(SUBSET_BATCH // (n_subsets * width), 1)
+        for first in range(0, len(same_size), batch):
+            these = same_size[first : first + batch]
+            left = xp.zeros((len(these), 1, width))
+            for member in range(size - 1):
+                with_member = left + groups.sums[starts[these] + member][:, None]
+                left = xp.concatenate([left, with_member], axis=1)
+            owners = xp.repeat(these, n_subsets)
+            found = _levels(xp, nodes, rules, owners, left.reshape(-1, width))
+            found = found.reshape(-1, n_subsets)
+            levels[these], places[these] = found.max(axis=1), found.argmax(axis=1)
+            members = xp.arange(size)
+            chosen[starts[these][:, None] + members] = (places[these][:, None] >> members) & 1 == 1

@@ -1,0 +1,58 @@
+"""Operations on many runs of one array at once. `owners` gives each element's run, ascending."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+
+def starts_of(xp: Any, sizes: Array) -> Array:
+    return xp.cumsum(sizes) - sizes
+
+
+def spread(xp: Any, starts: Array, sizes: Array) -> tuple[Array, Array]:
+    """List the ranges `starts[i] : starts[i] + sizes[i]`: the owner and value of each element."""
+    owners = xp.repeat(xp.arange(len(sizes)), sizes)
+    return owners, xp.arange(len(owners)) + (starts - starts_of(xp, sizes))[owners]
+
+
+def running_sums(xp: Any, values: Array, firsts: Array) -> Array:
+    """Exact sums of whole numbers along axis 0, started again at each element's `firsts`."""
+    whole = values.astype(np.int64)
+    sums = xp.cumsum(whole, axis=0)  # may wrap around, which the subtraction undoes
+    return (sums - (sums - whole)[firsts]).astype(np.float64)
+
+
+def first_best(xp: Any, owners: Array, levels: Array, n_owners: int) -> tuple[Array, Array]:
+    """Each run's highest level, and the first element with it. Empty runs get -1 and 0."""
+    best = xp.full(n_owners, -1.0)
+    xp.maximum.at(best, owners, levels)
+    tops = xp.flatnonzero(levels == best[owners])
+    where = xp.full(n_owners, len(levels), np.int64)
+    xp.minimum.at(where, owners[tops], tops)
+    return best, xp.where(where == len(levels), 0, where)
+
+
+def batches(sizes: np.ndarray, budget: int) -> Iterator[slice]:
+    """Group consecutive items: each group is under `budget` without its last item."""
+    groups = starts_of(np, sizes) // budget
+    edges = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist(), len(sizes)]
+    return (slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False))
+
+
+class Gathered:
+    """Shows a formula `nodes[owners]`, while copying only the fields that it reads."""
+
+    def __init__(self, nodes: Array, owners: Array) -> None:
+        self._nodes = nodes
+        self._owners = owners
+        self._fields: dict[int, Array] = {}
+
+    def __getitem__(self, field: int) -> Array:
+        if field not in self._fields:
+            one_node = len(self._nodes) == 1
+            values = self._nodes[:, field]
+            self._fields[field] = values if one_node else values[self._owners]
+        return self._fields[field]
