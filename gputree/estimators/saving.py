@@ -1,0 +1,123 @@
+"""Estimators to and from a model file."""
+
+import os
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from gputree.data.schema import Schema
+from gputree.model import file, file_records
+from gputree.model.file import ModelFileError, require
+from gputree.model.file_records import check_keys
+from gputree.model.multiway import MultiwayTree
+from gputree.model.tree import Tree
+
+# The only classes that a file can name: each one's module, and what it holds.
+ESTIMATORS: dict[str, tuple[str, Any]] = {
+    "DecisionTreeClassifier": ("cart", Tree),
+    "DecisionTreeRegressor": ("cart", Tree),
+    "ID3Classifier": ("id3", MultiwayTree),
+    "C45Classifier": ("c45", MultiwayTree),
+    "RandomForestClassifier": ("forest", "DecisionTreeClassifier"),
+    "RandomForestRegressor": ("forest", "DecisionTreeRegressor"),
+}
+# These say where a fit ran, and not what it found.
+MACHINE_PARAMETERS = ("backend", "n_jobs", "verbose")
+ATTRIBUTES = {
+    "max_features_": int,
+    "oob_score_": float,
+    "oob_decision_function_": np.ndarray,
+    "oob_prediction_": np.ndarray,
+}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to one file. The same model always gives the same bytes."""
+    check_is_fitted(model)
+    name = type(model).__name__
+    if name not in ESTIMATORS or type(model) is not _class_named(name):
+        raise TypeError(f"A model file holds gputree's own estimators. Use pickle for {name}.")
+    content = {
+        "estimator": name,
+        "schema": file_records.schema_record(model.schema_),
+        "classes": file_records.classes_record(model.classes_) if is_classifier(model) else None,
+        "model": _record(model),
+    }
+    file.write(content, path)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `model.save` wrote. Nothing in the file is run as code.
+
+    Raises `ModelFileError`, a `ValueError`, if the file is cut, altered or from a newer format.
+    """
+    try:
+        content = file.read(path)
+        check_keys(content, {"estimator", "schema", "classes", "model"}, "the header")
+        name = content["estimator"]
+        require(isinstance(name, str) and name in ESTIMATORS, "its kind of model is unknown")
+        schema = file_records.read_schema(content["schema"])
+        classifies = name.endswith("Classifier")
+        classes = file_records.read_classes(content["classes"]) if classifies else None
+        n_codes = np.array([-1 if f.kind == "ignored" else f.n_codes for f in schema.features])
+        return _restore(content["model"], name, schema, classes, n_codes)
+    except ModelFileError as error:
+        raise ModelFileError(f"Cannot load {os.fspath(path)!r}: {error}.") from None
+
+
+def _class_named(name: str) -> Any:
+    return getattr(import_module(f"gputree.estimators.{ESTIMATORS[name][0]}"), name)
+
+
+def _record(model: Any) -> dict[str, Any]:
+    parameters = model.get_params(deep=False).items()
+    record: dict[str, Any] = {
+        "parameters": {k: _plain(v) for k, v in parameters if k not in MACHINE_PARAMETERS},
+        "attributes": {name: getattr(model, name) for name in ATTRIBUTES if hasattr(model, name)},
+    }
+    if hasattr(model, "estimators_"):
+        return record | {"trees": list(map(_record, model.estimators_))}
+    return record | {"tree": file_records.tree_record(model.tree_)}
+
+
+def _plain(parameter: Any) -> Any:
+    if isinstance(parameter, np.random.RandomState | np.random.Generator):
+        return None  # the fit has moved it on, so it could not repeat that fit
+    if isinstance(parameter, set | frozenset):
+        return sorted(parameter, key=repr)
+    if isinstance(parameter, Iterable) and not isinstance(parameter, str | tuple | dict):
+        return list(parameter)
+    return parameter
+
+
+def _restore(
+    record: Any, name: str, schema: Schema, classes: np.ndarray | None, n_codes: np.ndarray
+) -> Any:
+    holds = ESTIMATORS[name][1]
+    is_forest = isinstance(holds, str)
+    check_keys(record, {"parameters", "attributes", "trees" if is_forest else "tree"}, "the model")
+    model = _class_named(name)()
+    parameters, attributes = record["parameters"], record["attributes"]
+    known = model.get_params(deep=False).keys() - MACHINE_PARAMETERS
+    require(isinstance(parameters, dict) and parameters.keys() <= known, "a parameter is unknown")
+    require(
+        isinstance(attributes, dict)
+        and all(isinstance(value, ATTRIBUTES.get(key, ())) for key, value in attributes.items()),
+        "an attribute is unknown",
+    )
+    vars(model).update(parameters | attributes)
+    model._set_schema(schema)
+    if classes is not None:
+        model.classes_, model.n_classes_ = classes, len(classes)
+    if is_forest:
+        trees = record["trees"]
+        require(isinstance(trees, list) and trees, "the forest has no trees")
+        model.estimators_ = [_restore(tree, holds, schema, classes, n_codes) for tree in trees]
+    else:
+        n_classes = None if classes is None else len(classes)
+        model.tree_ = file_records.read_tree(record["tree"], holds, n_codes, n_classes)
+    return model

@@ -1,0 +1,51 @@
+"""The branches of one split: the only place where exports read how a tree routes rows."""
+
+import math
+from dataclasses import dataclass
+
+from gputree.data.schema import Feature
+from gputree.export.conditions import Condition, Interval, Members
+from gputree.model.multiway import GAP, MultiwayTree
+from gputree.model.tree import Tree
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A row meets at most one condition of a split, and exactly one in a two-way `Tree`.
+
+    A row that meets none stops at the split in ID3, and is shared between the branches in C4.5.
+    """
+
+    child: int
+    condition: Condition
+
+
+def branches_of(tree: Tree | MultiwayTree, node: int, feature: Feature) -> list[Branch]:
+    column, threshold = int(tree.feature[node]), float(tree.threshold[node])
+    children = tree.children_of(node).tolist()
+    conditions: list[Condition]
+    if isinstance(tree, MultiwayTree):
+        conditions = [_numbered(column, threshold, int(tree.branch[child])) for child in children]
+    elif math.isnan(threshold):
+        left, gap = frozenset(tree.left_codes(node).tolist()), len(feature.categories)
+        codes = left - {gap}
+        conditions = [
+            Members(column, gap in left, codes),
+            Members(column, gap not in left, codes, True),
+        ]
+    else:
+        gaps = bool(tree.missing_go_to_left[node])
+        conditions = [Interval(column, gaps, high=threshold), Interval(column, not gaps, threshold)]
+    return [Branch(*pair) for pair in zip(children, conditions, strict=True)]
+
+
+def _numbered(column: int, threshold: float, branch: int) -> Condition:
+    if math.isnan(threshold):
+        return Members(column, branch == GAP, frozenset({branch} - {GAP}))
+    if branch == GAP:
+        return Interval(column, True, low=math.inf)
+    return (
+        Interval(column, False, low=threshold)
+        if branch
+        else Interval(column, False, high=threshold)
+    )

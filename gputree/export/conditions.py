@@ -1,0 +1,67 @@
+"""What a branch asks of one column, in the encoded values of a `Table`."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Holds for `low < value <= high`, and for a gap if `gaps`."""
+
+    column: int
+    gaps: bool
+    low: float | None = None  # None, because -inf is a real bound: it leaves out -inf itself
+    high: float = math.inf
+
+    @property
+    def has_no_value(self) -> bool:
+        return self.low is not None and self.low >= self.high
+
+    @property
+    def has_every_value(self) -> bool:
+        return self.low is None and self.high == math.inf
+
+    def holds(self, value: float) -> bool:
+        if math.isnan(value):
+            return self.gaps
+        return (self.low is None or value > self.low) and value <= self.high
+
+    def intersection(self, other: "Interval") -> "Interval":
+        lows = [low for low in (self.low, other.low) if low is not None]
+        high = min(self.high, other.high)
+        return Interval(self.column, self.gaps and other.gaps, max(lows, default=None), high)
+
+
+@dataclass(frozen=True)
+class Members:
+    """Holds for the categories `codes`, or for all but those if `negated`; for a gap if `gaps`.
+
+    "All but those" includes values that the fit never saw.
+    """
+
+    column: int
+    gaps: bool
+    codes: frozenset[int]
+    negated: bool = False
+
+    @property
+    def has_no_value(self) -> bool:
+        return not self.codes and not self.negated
+
+    @property
+    def has_every_value(self) -> bool:
+        return not self.codes and self.negated
+
+    def holds(self, code: float) -> bool:
+        """Whether the category `code` passes. NaN is a gap."""
+        return self.gaps if math.isnan(code) else (code in self.codes) != self.negated
+
+    def intersection(self, other: "Members") -> "Members":
+        if self.negated:
+            codes = self.codes | other.codes if other.negated else other.codes - self.codes
+        else:
+            codes = self.codes - other.codes if other.negated else self.codes & other.codes
+        return Members(self.column, self.gaps and other.gaps, codes, self.negated and other.negated)
+
+
+Condition = Interval | Members

@@ -1,0 +1,171 @@
+"""Any fitted tree in the one form that every export reads: nodes, branches and conditions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from gputree.data.schema import Feature
+from gputree.export.branches import Branch, branches_of
+from gputree.export.conditions import Condition
+from gputree.export.wording import Style, condition_text, number_text, printable
+from gputree.model.multiway import MultiwayTree
+from gputree.model.tree import Tree
+
+
+@dataclass(frozen=True)
+class Description:
+    tree: Tree | MultiwayTree
+    features: Sequence[Feature]
+    classes: list[Any] | None  # None for a regressor
+    class_names: list[str] | None
+    impurity_name: str
+    style: Style
+
+    def is_leaf(self, node: int) -> bool:
+        return bool(self.tree.feature[node] < 0)
+
+    def branches(self, node: int) -> list[Branch]:
+        if self.is_leaf(node):
+            return []
+        return branches_of(self.tree, node, self.features[self.tree.feature[node]])
+
+    def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, int, Branch | None]]:
+        """The nodes down to `max_depth` in preorder, with their depth and the branch to them."""
+        stack: list[tuple[int, int, Branch | None]] = [(0, 0, None)]
+        while stack:
+            node, depth, _ = visit = stack.pop()
+            yield visit
+            if max_depth is None or depth < max_depth:
+                stack += [(down.child, depth + 1, down) for down in reversed(self.branches(node))]
+
+    def words(self, condition: Condition) -> str:
+        return condition_text(self.features[condition.column], condition, self.style)
+
+    def number(self, number: float) -> str:
+        return number_text(number, self.style.decimals)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Each node's class shares, or its mean in a column of its own."""
+        return self.tree.value[:, 0]
+
+    @cached_property
+    def winners(self) -> np.ndarray:
+        """The position in `classes` of what each node predicts."""
+        return self.vote(self.values)
+
+    def vote(self, shares: np.ndarray) -> Any:
+        if isinstance(self.tree, MultiwayTree):
+            return self.tree.vote(shares)
+        return shares.argmax(axis=-1)
+
+    @property
+    def shares_gaps(self) -> bool:
+        return isinstance(self.tree, MultiwayTree) and self.tree.shares_gaps
+
+    @cached_property
+    def gap_shares(self) -> list[float]:
+        """The part of a shared row that each node gets from its parent: 0 unless in C4.5."""
+        if isinstance(self.tree, MultiwayTree) and self.shares_gaps:
+            return self.tree.branch_shares().tolist()
+        return [0.0] * self.tree.node_count
+
+    def counts(self, node: int) -> np.ndarray:
+        return self.values[node] * self.tree.weighted_n_node_samples[node]
+
+    def prediction(self, node: int) -> Any:
+        if self.classes is None:
+            return float(self.values[node, 0])
+        return self.classes[self.winners[node]]
+
+    def outcome(self, node: int) -> str:
+        """A node's prediction in words."""
+        if self.class_names is None:
+            return self.number(self.values[node, 0])
+        return self.class_names[self.winners[node]]
+
+    @cached_property
+    def n_leaves(self) -> list[int]:
+        """The number of leaves under each node, or 1 for a leaf."""
+        counts = (self.tree.feature < 0).astype(int).tolist()
+        for node, parent in self._upwards():
+            counts[parent] += counts[node]
+        return counts
+
+    @cached_property
+    def heights(self) -> list[int]:
+        """The number of splits on the longest path down from each node."""
+        heights = [0] * self.tree.node_count
+        for node, parent in self._upwards():
+            heights[parent] = max(heights[parent], heights[node] + 1)
+        return heights
+
+    def _upwards(self) -> list[tuple[int, int]]:
+        return list(enumerate(self.tree.parents().tolist()))[:0:-1]
+
+
+def describe(
+    model: Any,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | bool | None = None,
+    style: Style | None = None,
+) -> Description:
+    """Describe a fitted tree, or the one at the end of a Pipeline."""
+    style = style or Style()
+    check_whole("The number of decimals", style.decimals, 0)
+    model, steps = split_pipeline(model)
+    if hasattr(model, "estimators_"):
+        raise TypeError("This takes one tree. Pass one of the forest's, such as estimators_[0].")
+    features = model.schema_.features
+    if feature_names is None and not model.schema_.named:
+        feature_names = _names_from(steps)
+    if feature_names is not None:
+        names = _check_names("feature_names", feature_names, len(features))
+        features = [replace(f, name=name) for f, name in zip(features, names, strict=True)]
+    impurity_name = getattr(model, "criterion", "entropy")
+    if not hasattr(model, "classes_"):
+        return Description(model.tree_, features, None, None, impurity_name, style)
+    classes = [c.decode() if isinstance(c, bytes) else c for c in model.classes_.tolist()]
+    labels = classes if class_names is None or isinstance(class_names, bool) else class_names
+    names = [printable(name) for name in _check_names("class_names", labels, len(classes))]
+    return Description(model.tree_, features, classes, names, impurity_name, style)
+
+
+def split_pipeline(model: Any) -> tuple[Any, list[Any]]:
+    """A fitted gputree model, and the transformers that a Pipeline puts before it."""
+    transformers = []
+    while hasattr(model, "steps"):
+        *before, model = (step for _, step in model.steps)
+        transformers += [step for step in before if step not in (None, "passthrough")]
+    check_is_fitted(model)
+    if not hasattr(model, "schema_"):
+        kind = type(model)
+        raise TypeError(f"Expected a gputree model, but got {kind.__module__}.{kind.__name__}.")
+    return model, transformers
+
+
+def check_whole(name: str, value: Any, lowest: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= lowest):
+        raise ValueError(f"{name} must be a whole number, {lowest} or more; got {value!r}.")
+
+
+def _names_from(transformers: list[Any]) -> Any:
+    names = None
+    for transformer in transformers:
+        try:
+            names = transformer.get_feature_names_out(names)
+        except AttributeError:  # this step, or one inside it, does not name its output
+            return None
+    return names
+
+
+def _check_names(argument: str, names: Any, count: int) -> list[str]:
+    if isinstance(names, str) or len(names) != count:
+        found = "one string" if isinstance(names, str) else len(names)
+        raise ValueError(f"{argument} must contain {count} names, but got {found}.")
+    return [str(name) for name in names]

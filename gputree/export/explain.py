@@ -1,0 +1,104 @@
+"""Why a tree gives one row its prediction."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gputree.data.schema import Feature
+from gputree.data.sources import is_series
+from gputree.export.description import Description, describe, split_pipeline
+from gputree.export.wording import category_text, printable, value_text
+
+MAX_CLASSES_LISTED = 6
+
+
+def explain(model: Any, row: Any) -> str:
+    """The path of one row through a fitted tree, in words, with the training rows at each step.
+
+    `row` is a dict, a Series, a flat list or array, or a table of one row.
+    """
+    description = describe(model)
+    values = _encode(model, row, description)
+    lines: list[str] = []
+    answer = np.zeros(description.values.shape[1])
+    stack = [(0, 1.0, "", "Start")]  # node, the row's share of it, indentation, how it got there
+    while stack:
+        node, share, indent, step = stack.pop()
+        lines.append(f"{indent}{step}: {_population(description, node)}")
+        branches = description.branches(node)
+        if branches:
+            column = branches[0].condition.column
+            value = values[column]
+            fact = _fact(description.features[column], value)
+            if taken := next((b for b in branches if b.condition.holds(value)), None):
+                words = description.words(taken.condition)
+                step = words if words == fact else f"{fact}, so {words}"
+                stack.append((taken.child, share, indent, step))
+                continue
+            if description.shares_gaps:
+                lines.append(f"{indent}{fact}, so the row is shared between the branches")
+                for branch in reversed(branches):
+                    if part := description.gap_shares[branch.child]:
+                        step = f"{part:.1%} to {description.words(branch.condition)}"
+                        stack.append((branch.child, share * part, indent + "    ", step))
+                continue
+            lines.append(f"{indent}{fact}, which has no branch, so the row stops here")
+        answer += share * description.values[node]
+    return "\n".join([*lines, f"Prediction: {_verdict(description, answer)}"])
+
+
+def _encode(model: Any, row: Any, description: Description) -> list[float]:
+    """The row's encoded values, with NaN for every gap."""
+    model, transformers = split_pipeline(model)
+    if is_series(row) and transformers:
+        row = row.to_frame().T.infer_objects()
+    elif not (isinstance(row, Mapping) or is_series(row)) and np.ndim(row) == 1:
+        row = [row] if isinstance(row, list | tuple) else row[None]
+    for transformer in transformers:
+        row = transformer.transform(row)
+    table = model.schema_.encode(row)
+    if table.n_rows != 1:
+        raise ValueError(f"explain takes one row, but got {table.n_rows}.")
+    values = [float(column[0]) for column in table.to_host().columns]
+    return [
+        math.nan if feature.kind == "category" and value == len(feature.categories) else value
+        for feature, value in zip(description.features, values, strict=True)
+    ]
+
+
+def _fact(feature: Feature, value: float) -> str:
+    name = printable(feature.name)
+    if math.isnan(value):
+        return f"{name} is missing"
+    if feature.kind != "category":
+        if feature.dtype == "float32" and abs(value) < 1e38 and float(np.float32(value)) == value:
+            value = float(str(np.float32(value)))
+        return f"{name} {'is' if feature.kind == 'boolean' else '='} {value_text(feature, value)}"
+    if value > len(feature.categories):
+        return f"{name} has a value that the fit never saw"
+    return f"{name} = {category_text(feature.categories[int(value)])}"
+
+
+def _population(description: Description, node: int) -> str:
+    n_rows = int(description.tree.n_node_samples[node])
+    text = f"{n_rows} training row{'' if n_rows == 1 else 's'}"
+    if description.class_names is None:
+        return f"{text} (mean {description.outcome(node)})"
+    counts = description.counts(node)
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    parts = [
+        f"{description.class_names[i]}: {description.number(counts[i])}"
+        for i in order[:MAX_CLASSES_LISTED]
+    ]
+    if len(order) > MAX_CLASSES_LISTED:
+        parts.append("...")
+    return f"{text} ({', '.join(parts)})" if parts else f"{text}, so the step above decides"
+
+
+def _verdict(description: Description, answer: np.ndarray) -> str:
+    if description.class_names is None:
+        return description.number(answer[0])
+    winner = description.vote(answer)
+    return f"{description.class_names[winner]} ({answer[winner]:.1%})"

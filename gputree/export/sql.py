@@ -1,0 +1,134 @@
+"""A model as one SELECT statement that gives the same answers as `predict`."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gputree.export.description import Description, describe, split_pipeline
+from gputree.export.sql_dialects import DIALECTS, SOURCE
+from gputree.export.sql_trees import TreeWriter, grouped
+from gputree.model.multiway import EVEN_VOTE, MultiwayTree
+
+MAX_COLUMNS = 1600  # in one SELECT: PostgreSQL allows 1,664 and SQLite 2,000
+MAX_TREES = 500  # they are added in one chain, and engines stop at a depth of 1,000
+
+
+def export_sql(
+    model: Any,
+    table: str | Sequence[str] = "data",
+    dialect: str = "duckdb",
+    *,
+    proba: bool = False,
+    keep: Sequence[str] = (),
+    feature_names: Sequence[str] | None = None,
+) -> str:
+    """A query that adds no function or table, and gives a `prediction` for each row of `table`.
+
+    Parameters
+    ----------
+    model : fitted tree or forest
+    table : str, or a sequence such as ("schema", "table")
+        Quoted as it is given, so a dot in a string is part of the name.
+    dialect : "duckdb", "sqlite" or "postgres"
+    proba : bool
+        Add a column `proba_<class>` for each class.
+    keep : sequence of str
+        Columns of `table`, such as its key, to return before the prediction.
+    feature_names : sequence of str, optional
+        The table's names for the model's columns, if they are not the fitted ones.
+    """
+    if dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
+    sql = DIALECTS[dialect]
+    model, transformers = split_pipeline(model)
+    if transformers:
+        raise ValueError(
+            "The query would skip the steps that this Pipeline puts before the tree. Fit the tree "
+            "on the raw columns, or export pipeline[-1] for a table that is already transformed."
+        )
+    trees = getattr(model, "estimators_", [model])
+    if len(trees) > MAX_TREES:
+        raise ValueError(f"SQL engines cannot add up more than {MAX_TREES} trees in one query.")
+    writers = [TreeWriter(describe(tree, feature_names), sql) for tree in trees]
+    description = writers[0].description
+    if proba and description.classes is None:
+        raise ValueError("proba=True needs a classifier.")
+    keep = [keep] if isinstance(keep, str) else list(keep)
+    names = [*keep, "prediction", *(f"proba_{c}" for c in description.classes or () if proba)]
+    _check_names(names, "The result", dialect)
+    _check_names([feature.name for feature in description.features], "The model", dialect)
+    if len(keep) + description.values.shape[1] > MAX_COLUMNS and (proba or _mixes(writers)):
+        raise ValueError(f"This query would need more than the {MAX_COLUMNS} columns SQL allows.")
+
+    parts = [table] if isinstance(table, str) else table
+    source = f"{'.'.join(map(sql.quote, parts))} AS {SOURCE}"
+    kept = [f"{SOURCE}.{sql.quote(name)}" for name in keep]
+    build = _mixed if _mixes(writers) else _single
+    terms, source = build(writers, kept, source, proba)
+    return _select(terms, list(map(sql.quote, names)), source) + "\n"
+
+
+def _mixes(writers: list[TreeWriter]) -> bool:
+    return len(writers) > 1 or writers[0].description.shares_gaps
+
+
+def _single(
+    writers: list[TreeWriter], kept: list[str], source: str, proba: bool
+) -> tuple[list[str], str]:
+    """The result's terms and their source, where each row gets the answer of one node."""
+    (writer,) = writers
+    description = writer.description
+    label = writer.case(lambda node: writer.sql.literal(description.prediction(node)))
+    n_shares = description.values.shape[1] if proba else 0
+    return [*kept, label, *map(writer.score, range(n_shares))], source
+
+
+def _mixed(
+    writers: list[TreeWriter], kept: list[str], source: str, proba: bool
+) -> tuple[list[str], str]:
+    """The same where several leaves are averaged: class shares come first, and then the vote."""
+    sql, description = writers[0].sql, writers[0].description
+    means = [
+        f"({' + '.join(writer.score(k) for writer in writers)}) / {len(writers)}"
+        for k in range(description.values.shape[1])
+    ]
+    if description.classes is None:
+        return [*kept, *means], source
+    if flags := writers[0].unknown_flags():
+        source = f"(SELECT {SOURCE}.*, {', '.join(flags)} FROM {source}) AS {SOURCE}"
+    keys = [f"kept_{i}" for i in range(len(kept))]
+    shares = [f"share_{k}" for k in range(len(means))]
+    source = f"({_select(kept + means, keys + shares, source)}{sql.fence}) AS shares"
+    # The 0 keeps SQLite from taking MAX of one term for an aggregate.
+    top = grouped(shares, lambda terms: f"{sql.greatest}(0, {', '.join(terms)})")
+    source = f"(SELECT shares.*, {top} AS top_share FROM {source}{sql.fence}) AS votes"
+    return [*keys, _vote(description, sql.literal), *(shares if proba else [])], source
+
+
+def _vote(description: Description, literal: Callable[[Any], str]) -> str:
+    tree, classes = description.tree, description.classes or []
+    order, bar = np.arange(len(classes)), "top_share"
+    if isinstance(tree, MultiwayTree):
+        order, bar = tree.class_order, f"top_share - {literal(EVEN_VOTE)}"
+    cases = [f"\n    WHEN share_{k} >= {bar} THEN {literal(classes[k])}" for k in order]
+    return f"CASE{''.join(cases)}\n  END"
+
+
+def _select(terms: list[str], names: list[str], source: str) -> str:
+    columns = ",\n  ".join(f"{term} AS {name}" for term, name in zip(terms, names, strict=True))
+    return f"SELECT\n  {columns}\nFROM {source}"
+
+
+def _check_names(names: list[str], owner: str, dialect: str) -> None:
+    """PostgreSQL reads 63 bytes of a name, and the others ignore the case of ASCII letters."""
+    keys = [
+        name.encode()[:63] if dialect == "postgres" else name.encode().lower() for name in names
+    ]
+    counts = Counter(keys)
+    if clashes := [name for name, key in zip(names, keys, strict=True) if counts[key] > 1]:
+        raise ValueError(
+            f"{owner} has columns that {DIALECTS[dialect].name} cannot tell apart: "
+            f"{', '.join(map(repr, clashes))}. Rename them."
+        )

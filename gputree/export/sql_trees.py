@@ -1,0 +1,122 @@
+"""One tree as SQL expressions that stay shallow, however deep the tree is."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from gputree.export.conditions import Condition, Interval, Members
+from gputree.export.description import Description
+from gputree.export.rules import merged_paths
+from gputree.export.sql_dialects import SOURCE, Postgres
+from gputree.model.multiway import MultiwayTree
+
+GROUP = 50  # terms in one chain or call; engines limit both
+
+
+class TreeWriter:
+    def __init__(self, description: Description, sql: Postgres) -> None:
+        self.description, self.sql = description, sql
+
+    def case(self, answer: Callable[[int], str]) -> str:
+        """`answer` of the node where a row ends, or NULL for a row that C4.5 shares out."""
+        return "".join(part if isinstance(part, str) else answer(part) for part in self._template)
+
+    def score(self, k: int) -> str:
+        """The share of class `k`, or the mean if `k` is 0 in a regressor."""
+        values = self.description.values[:, k].tolist()
+        case = self.case(lambda node: self.sql.real(values[node]))
+        if not self.description.shares_gaps:
+            return case
+        terms = [
+            f"\n    CASE WHEN {reached} THEN {share} * {self.sql.real(values[leaf])} ELSE 0 END"
+            for leaf, reached, share in self._shared_leaves
+            if values[leaf]
+        ]
+        return f"COALESCE({case}, {_chain(' + ', terms) if terms else 0})"
+
+    def unknown_flags(self) -> list[str]:
+        """The columns that `score` needs for C4.5: whether each value is a gap or is unseen."""
+        if not self.description.shares_gaps:
+            return []
+        flags, used = [], self.description.tree.feature
+        for column in np.unique(used[used >= 0]).tolist():
+            codes = frozenset(range(len(self.description.features[column].categories)))
+            known = Members(column, False, codes) if codes else Interval(column, False)
+            flags.append(f"({self._test(known)}) IS NOT TRUE AS gputree_unknown_{column}")
+        return flags
+
+    def _test(self, condition: Condition) -> str:
+        return self.sql.test(self.description.features[condition.column], condition)
+
+    @cached_property
+    def _template(self) -> list[str | int]:
+        """The CASE as text, with node numbers in the place of answers.
+
+        At each split, the child that needs the most nesting goes on in the same CASE, as further
+        WHEN clauses, and only the others open a new one. So n leaves nest log2(n) deep at most.
+        """
+        description, nesting = self.description, self._nesting()
+        if nesting[0] > self.sql.max_nesting:
+            raise ValueError(
+                f"This tree needs CASE nested {nesting[0]} deep, and {self.sql.name} parses only "
+                f"{self.sql.max_nesting}. Prune it, or use another dialect."
+            )
+        template: list[str | int] = []
+
+        def write(node: int, indent: str) -> None:
+            if description.is_leaf(node):
+                template.append(node)
+                return
+            template.append("CASE")
+            while branches := description.branches(node):
+                last = max(reversed(branches), key=lambda branch: nesting[branch.child])
+                for branch in branches:
+                    if branch is not last:
+                        template.append(f"{indent}  WHEN {self._test(branch.condition)} THEN ")
+                        write(branch.child, indent + "  ")
+                if isinstance(description.tree, MultiwayTree):
+                    template.append(
+                        f"{indent}  WHEN ({self._test(last.condition)}) IS NOT TRUE THEN "
+                    )
+                    template.append("NULL" if description.shares_gaps else node)
+                node = last.child
+            template.extend([f"{indent}  ELSE ", node, f"{indent}END"])
+
+        write(0, "\n  ")
+        return template
+
+    def _nesting(self) -> list[int]:
+        tree = self.description.tree
+        nesting = [0] * tree.node_count
+        for node in np.flatnonzero(tree.feature >= 0)[::-1].tolist():
+            *_, second, first = sorted([0, *(nesting[child] for child in tree.children_of(node))])
+            nesting[node] = max(first, second + 1)
+        return nesting
+
+    @cached_property
+    def _shared_leaves(self) -> list[tuple[int, str, str]]:
+        """For each leaf with weight: the test that a row reaches it, and the row's share of it."""
+        tree = self.description.tree
+        leaves = []
+        for leaf, conditions in merged_paths(self.description):
+            if not conditions or not tree.weighted_n_node_samples[leaf]:
+                continue
+            tests, factors = [], []
+            for condition, part in conditions:
+                unknown = f"{SOURCE}.gputree_unknown_{condition.column}"
+                tests.append(f"({self._test(condition)} OR {unknown})")
+                factors.append(f"CASE WHEN {unknown} THEN {self.sql.real(part)} ELSE 1 END")
+            leaves.append((leaf, _chain(" AND ", tests), _chain(" * ", factors)))
+        return leaves
+
+
+def grouped(terms: list[str], combine: Callable[[list[str]], str]) -> str:
+    """`combine` of all the terms, taken a group at a time."""
+    while len(terms) > GROUP:
+        terms = [combine(terms[i : i + GROUP]) for i in range(0, len(terms), GROUP)]
+    return combine(terms)
+
+
+def _chain(operator: str, terms: list[str]) -> str:
+    return grouped(terms, lambda group: f"({operator.join(group)})")

@@ -1,0 +1,137 @@
+"""A CART tree or forest as scikit-learn's own estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+from sklearn.base import is_classifier
+
+from gputree.export.conditions import Interval
+from gputree.export.description import describe, split_pipeline
+from gputree.export.rules import merged_paths
+from gputree.model.tree import Tree
+
+FLOAT32 = np.finfo(np.float32)
+FLOAT32_INTEGERS = 2**24  # float32 holds every integer up to this size
+ATTRIBUTES = (
+    "n_features_in_",
+    "feature_names_in_",
+    "classes_",
+    "n_classes_",
+    "max_features_",
+    "oob_score_",
+    "oob_decision_function_",
+    "oob_prediction_",
+)
+NODE_FIELDS = (
+    "feature",
+    "threshold",
+    "impurity",
+    "missing_go_to_left",
+    "n_node_samples",
+    "weighted_n_node_samples",
+)
+
+
+def to_sklearn(model: Any, X: Any = None) -> Any:
+    """The fitted scikit-learn estimator with the same trees, for SHAP, dtreeviz or skl2onnx.
+
+    scikit-learn rounds its input to float32 and has only numeric, two-way splits. A model that it
+    would evaluate differently raises a `ValueError` that says why. If `X` is given, each of its
+    rows must also reach the same leaves after that rounding.
+    """
+    model, transformers = split_pipeline(model)
+    if transformers:
+        raise TypeError("to_sklearn takes a tree or a forest. Pass the Pipeline's last step.")
+    members = getattr(model, "estimators_", [model])
+    for member in members:
+        _check_splits(member)
+    trees = [_convert_tree(member) for member in members]
+    if X is not None:
+        _check_rows(members, trees, X)
+    if not hasattr(model, "estimators_"):
+        return trees[0]
+    kind = (
+        ensemble.RandomForestClassifier if is_classifier(model) else ensemble.RandomForestRegressor
+    )
+    forest = _copy_state(model, kind(n_estimators=1, random_state=0))
+    forest.estimators_ = trees
+    for member in trees:
+        vars(member).pop("feature_names_in_", None)  # the forest hands its trees plain arrays
+    return forest
+
+
+def _refuse(reason: str) -> ValueError:
+    return ValueError(f"scikit-learn would evaluate this model differently: {reason}.")
+
+
+def _check_splits(model: Any) -> None:
+    if not isinstance(model.tree_, Tree):
+        raise _refuse(f"{type(model).__name__} has multiway splits and its own rule for gaps")
+    description = describe(model)
+    for feature in description.features:
+        if feature.kind == "category":
+            raise _refuse(f"column {feature.name!r} is categorical, and it splits only numbers")
+        if feature.unit or feature.offset:
+            what = "times" if feature.unit else "large integers"
+            raise _refuse(f"column {feature.name!r} holds {what}, which it rounds to float32")
+    for _, conditions in merged_paths(description):
+        for interval, _ in conditions:
+            feature = description.features[interval.column]
+            if isinstance(interval, Interval) and not _survives_float32(interval, feature.dtype):
+                raise _refuse(
+                    f"it rounds values to float32, which cannot express the condition "
+                    f"{description.words(interval)!r}. Rescale the column, or fit on float32"
+                )
+
+
+def _survives_float32(interval: Interval, dtype: str) -> bool:
+    if interval.has_no_value or np.can_cast(dtype, np.float32):
+        return True
+    bounds = [b for b in (interval.low, interval.high) if b is not None and b != np.inf]
+    largest = FLOAT32_INTEGERS if np.dtype(dtype).kind in "iu" else float(FLOAT32.max)
+    if any(b and not float(FLOAT32.smallest_normal) <= abs(b) < largest for b in bounds):
+        return False
+    if len(bounds) < 2:
+        return True
+    first = np.float32(bounds[0])  # then the first float32 above the lower bound
+    first = first if float(first) > bounds[0] else np.nextafter(first, FLOAT32.max)
+    return float(first) <= bounds[1]
+
+
+def _check_rows(members: list[Any], trees: list[Any], X: Any) -> None:
+    exact = members[0].schema_.encode(X).to_host().matrix()
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(np.float32)
+    moved = np.zeros(len(exact), bool)
+    for member, copy in zip(members, trees, strict=True):
+        moved |= copy.tree_.apply(rounded) != member.apply(X)
+    if moved.any():
+        raise _refuse(
+            f"it rounds values to float32, which sends {moved.sum()} of the rows of X to another "
+            f"leaf, the first being row {moved.argmax()}. Fit on float32"
+        )
+
+
+def _copy_state(model: Any, copy: Any) -> Any:
+    # A fit on one row sets up whatever private state this version of scikit-learn has.
+    copy.fit(np.zeros((1, model.n_features_in_)), [0])
+    shared = copy.get_params().keys() - {"n_jobs", "verbose", "categorical_features"}
+    copy.set_params(**{name: value for name, value in model.get_params().items() if name in shared})
+    vars(copy).update({name: getattr(model, name) for name in ATTRIBUTES if hasattr(model, name)})
+    return copy
+
+
+def _convert_tree(model: Any) -> Any:
+    kind = tree.DecisionTreeClassifier if is_classifier(model) else tree.DecisionTreeRegressor
+    copy, ours = _copy_state(model, kind(random_state=0)), model.tree_
+    # Its `Tree` has no public constructor, so go through the pickle protocol.
+    build, (n_features, _, *others), state = copy.tree_.__reduce__()
+    nodes = np.zeros(ours.node_count, state["nodes"].dtype)
+    nodes["left_child"], nodes["right_child"] = ours.children_left, ours.children_right
+    for name in NODE_FIELDS:
+        nodes[name] = getattr(ours, name)
+    state |= {"max_depth": ours.max_depth, "node_count": ours.node_count, "nodes": nodes}
+    copy.tree_ = build(n_features, ours.n_classes.astype(np.intp), *others)
+    copy.tree_.__setstate__(state | {"values": np.ascontiguousarray(ours.value)})
+    return copy

@@ -1,0 +1,135 @@
+"""Values and conditions in words."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from gputree.data.columns import NANOSECONDS
+from gputree.data.schema import Feature
+from gputree.export.conditions import Condition, Interval, Members
+
+# Control characters, line separators, marks that reorder text, and what XML cannot hold.
+UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# A category that could be taken for punctuation of ours, for a gap, or for nothing.
+NEEDS_QUOTES = re.compile(r'[,{}"]|^\s|\s$|^$|\bmissing$')
+FLOAT32_DIGITS = 6  # a decimal this short survives a trip through float32
+
+
+def printable(value: object) -> str:
+    """`value` as one line of text that no terminal takes for a command."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def number_text(number: float, decimals: int | None = None) -> str:
+    """A count, mean or impurity: to `decimals` places, or else to at least 4 digits."""
+    if decimals is not None:
+        return f"{number:.{decimals}f}"
+    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def category_text(category: object) -> str:
+    text = str(category)
+    if NEEDS_QUOTES.search(text):
+        text = '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return printable(text)
+
+
+def value_text(feature: Feature, value: float) -> str:
+    """An encoded value of a column that is not categorical, as it was before encoding."""
+    if feature.kind == "boolean":
+        return "true" if value > 0 else "false"
+    if feature.kind == "number" and (not feature.offset or math.isinf(value)):
+        return repr(value).removesuffix(".0")
+    whole = whole_value(feature, value)
+    if feature.kind == "number":
+        return str(whole)
+    if feature.kind == "duration":
+        return _duration_text(whole * NANOSECONDS[str(feature.unit)])
+    moment = str(np.array(whole).astype(f"datetime64[{feature.unit}]")).replace("T", " ")
+    return _trim_fraction(moment) + (" UTC" if feature.time_zone else "")
+
+
+def whole_value(feature: Feature, value: float) -> int:
+    """The largest integer, or tick, of the source column that encodes to `value` or less."""
+    # Past 2**53 the integers up to halfway to the next float round down to `value`.
+    whole = math.floor(value) + math.floor((math.nextafter(value, math.inf) - value) / 2)
+    return whole - (float(whole) > value) + feature.offset
+
+
+def _duration_text(nanoseconds: int) -> str:
+    days, rest = divmod(abs(nanoseconds), NANOSECONDS["D"])
+    clock = str(np.datetime64(rest, "ns")).partition("T")[2]
+    return f"{'-' if nanoseconds < 0 else ''}{days} days {_trim_fraction(clock)}"
+
+
+def _trim_fraction(clock: str) -> str:
+    return clock.rstrip("0").rstrip(".") if "." in clock else clock
+
+
+def threshold_text(feature: Feature, threshold: float, decimals: int | None = None) -> str:
+    """A threshold that sends every value of the column's type the same way as the real one."""
+    if feature.kind == "number" and not feature.offset:
+        if decimals is not None:
+            return number_text(threshold, decimals)
+        if feature.dtype == "float32":
+            threshold = _shorten_for_float32(threshold)
+    return value_text(feature, threshold)
+
+
+def _shorten_for_float32(threshold: float) -> float:
+    with np.errstate(over="ignore"):
+        below = np.float32(threshold)
+        if float(below) > threshold:
+            below = np.nextafter(below, np.float32(-np.inf))
+        above = np.nextafter(below, np.float32(np.inf))
+        for digits in range(1, 10):
+            short = float(f"{threshold:.{digits}g}")
+            # A long decimal must not look like the way that the value above it prints.
+            distinct = digits <= FLOAT32_DIGITS or np.float32(short) == below
+            if float(below) <= short < float(above) and distinct:
+                return short
+    return float(below)
+
+
+@dataclass(frozen=True)
+class Style:
+    decimals: int | None = None  # None keeps the digits that matter
+    max_categories: int | None = None  # in one condition
+    at_most: str = "<="
+
+
+def condition_text(feature: Feature, condition: Condition, style: Style) -> str:
+    """Such as "age <= 30.5 or missing". A gap passes only where the words say "missing"."""
+    name = printable(feature.name)
+    if condition.has_no_value:
+        return f"{name} is missing" if condition.gaps else f"{name} has no possible value"
+    if condition.has_every_value:
+        return f"{name} is anything" if condition.gaps else f"{name} is not missing"
+    if isinstance(condition, Members):
+        text = f"{name} {_members_text(feature, condition, style.max_categories)}"
+    else:
+        text = _interval_text(name, feature, condition, style)
+    return text + " or missing" if condition.gaps else text
+
+
+def _interval_text(name: str, feature: Feature, interval: Interval, style: Style) -> str:
+    if feature.kind == "boolean":
+        return f"{name} is {'true' if interval.holds(1) else 'false'}"
+    if interval.low is not None:
+        low = threshold_text(feature, interval.low, style.decimals)
+        if interval.high == math.inf:
+            return f"{name} > {low}"
+        name = f"{low} < {name}"
+    return f"{name} {style.at_most} {threshold_text(feature, interval.high, style.decimals)}"
+
+
+def _members_text(feature: Feature, members: Members, limit: int | None) -> str:
+    codes = sorted(members.codes)
+    names = [category_text(feature.categories[code]) for code in codes[:limit]]
+    if len(codes) == 1:
+        return f"{'!=' if members.negated else '='} {names[0]}"
+    if len(names) < len(codes):
+        names.append(f"... {len(codes) - len(names)} more")
+    return f"{'not in' if members.negated else 'in'} {{{', '.join(names)}}}"
