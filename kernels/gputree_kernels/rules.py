@@ -120,14 +120,16 @@ def goes_left(value: Number, limit: Number, gaps_left: Number) -> Number:
 
 
 @formula
-def record_cut(node: Vector) -> None:
-    """After a partition: the midpoint, or the lower neighbour where that would not separate them.
+def midpoint(below: Number, above: Number) -> Number:
+    """The midpoint, or the lower neighbour where that would not separate them."""
+    middle = mul(below, 0.5) + mul(above, 0.5)
+    return select((below <= middle) & (middle < above), middle, below) + 0.0  # never -0.0
 
-    A cut with every known value on its left asks only whether the value is known.
-    """
-    middle = mul(node[at.BELOW], 0.5) + mul(node[at.ABOVE], 0.5)
-    separates = (node[at.BELOW] <= middle) & (middle < node[at.ABOVE])
-    threshold = select(separates, middle, node[at.BELOW]) + 0.0  # never -0.0
+
+@formula
+def record_cut(node: Vector) -> None:
+    """After a partition. A cut with every known value on its left asks only whether it is known."""
+    threshold = midpoint(node[at.BELOW], node[at.ABOVE])
     gaps_left = gaps_left_in(node[at.ORDER])
     only_gaps_right = (gaps_left == 0) & (node[at.N_GAPS] == node[at.COUNT] - node[at.LEFT_COUNT])
     node[at.THRESHOLD] = select(only_gaps_right, INFINITY, threshold)
@@ -135,7 +137,9 @@ def record_cut(node: Vector) -> None:
 
 
 @formula
-def category_key(total: Number, units: Number, code: Number, node: Vector, n_codes: float) -> Number:
+def category_key(
+    total: Number, units: Number, code: Number, node: Vector, n_codes: float
+) -> Number:
     """Sorts categories by their mean amount, and equal means by code."""
     room = power_above(n_codes)
     mean = total / units / larger(node[at.GRAIN], 1.0)
@@ -143,7 +147,9 @@ def category_key(total: Number, units: Number, code: Number, node: Vector, n_cod
 
 
 @formula
-def charged(level: Number, node: Vector, rules: Vector, n_present: Number, n_codes: float) -> Number:
+def charged(
+    level: Number, node: Vector, rules: Vector, n_present: Number, n_codes: float
+) -> Number:
     """Take off what so many categories would gain by chance, in a column that has many."""
     if n_codes - 1 <= UNCHARGED_CATEGORIES:
         return level
