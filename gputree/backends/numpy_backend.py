@@ -35,6 +35,9 @@ class NumpyBackend:
         matrix = table.to_host().matrix()
         return predict.average(trees.nodes, trees.roots, trees.codes, trees.values, matrix)
 
+    def vote(self, trees: PackedTrees, table: Table) -> np.ndarray:
+        return self.average(trees, table).argmax(axis=1)
+
 
 class NumpyDataset:
     def __init__(self, table: Table, task: Task) -> None:

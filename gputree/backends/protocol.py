@@ -80,3 +80,7 @@ class Backend(Protocol):
     def average(self, trees: PackedTrees, table: Table) -> Array:
         """(n_rows, n_values): the leaves' values, added in the trees' order and then divided."""
         ...
+
+    def vote(self, trees: PackedTrees, table: Table) -> Array:
+        """(n_rows,): the first of the highest in each row of `average`."""
+        ...

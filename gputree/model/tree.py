@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 LEAF = -1  # in `children_left` and `children_right`
 UNDEFINED = -2  # a leaf's `feature` and `threshold`
@@ -67,6 +68,18 @@ class Tree:
 
     def depths(self) -> np.ndarray:
         return sum_over_ancestors(self.parents(), np.ones(self.node_count, np.int64))
+
+    def paths_to(self, leaves: np.ndarray) -> csr_matrix:
+        """A row for each of `leaves`, with 1 for it and for the nodes above it."""
+        parents, lengths = self.parents(), self.depths()[leaves] + 1
+        ends = np.cumsum(lengths)
+        indices = np.empty(ends[-1], np.int32)
+        nodes, places = leaves, ends - 1
+        while len(nodes):
+            indices[places] = nodes
+            nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
+        ones = np.ones(len(indices), np.intp)
+        return csr_matrix((ones, indices, np.append(0, ends)), (len(leaves), self.node_count))
 
     def impurity_decreases(self) -> np.ndarray:
         """What each split takes off weight x impurity, and 0 for a leaf."""

@@ -1,0 +1,54 @@
+"""The threads of one job. They end with it, so a later fork inherits none."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import cache, cached_property
+from typing import Self
+
+import joblib
+
+from .protocol import Item, Result
+
+_machine_cores = cache(joblib.cpu_count)  # reads the container's quota, which is slow
+
+
+def usable_cores() -> int:
+    """joblib and Dask give each of their workers its share of the cores in OMP_NUM_THREADS."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(_machine_cores(), int(share)) if share.isdigit() and int(share) else _machine_cores()
+
+
+class Threads:
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_jobs = n_jobs or -1
+        self._owner = threading.get_ident()
+        self._pool: ThreadPoolExecutor | None = None
+        self._is_over = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over = True  # after Ctrl-C or an error, workers stop at their next `map`
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+    @cached_property
+    def _size(self) -> int:
+        return self._n_jobs if self._n_jobs > 0 else max(usable_cores() + 1 + self._n_jobs, 1)
+
+    @property
+    def count(self) -> int:
+        """How many items `map` would work on at once. A worker has only itself."""
+        return self._size if threading.get_ident() == self._owner else 1
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        if self._is_over:
+            raise CancelledError
+        items = list(items)
+        if len(items) <= 1 or self.count == 1:
+            return [function(item) for item in items]
+        self._pool = self._pool or ThreadPoolExecutor(self._size, "gputree")
+        return list(self._pool.map(function, items))

@@ -1,0 +1,124 @@
+"""What every estimator has: a backend, a schema, and ways to be read and shipped."""
+
+import os
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from .. import backends
+from ..backends.protocol import Backend, Result
+from ..data.schema import Schema
+from ..data.table import Array, Table
+from ..export.explain import explain
+from ..export.to_sklearn import to_sklearn
+from . import saving
+
+
+class BaseModel(BaseEstimator):
+    backend: str
+    n_jobs: int | None
+
+    _parameter_constraints: dict[str, Any] = {
+        "backend": [StrOptions(set(backends.NAMES))],
+        "n_jobs": [
+            Interval(Integral, 1, None, closed="left"),
+            Interval(Integral, None, -1, closed="right"),
+            None,
+        ],
+        "categorical_features": "no_validation",  # checked against the table
+        "verbose": ["verbose"],
+    }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `gputree.load` reads. It holds no pickle."""
+        saving.save(self, path)
+
+    def explain(self, row: Any) -> str:
+        """The way that one row takes to its prediction, in words."""
+        return explain(self, row)
+
+    def to_sklearn(self, X: Any = None) -> Any:
+        """The scikit-learn estimator with the same trees, or a `ValueError` if there is none.
+
+        scikit-learn rounds its input to float32. If `X` is given, its rows must survive that.
+        """
+        return to_sklearn(self, X)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "schema_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store the `locals()` of `__init__` unchanged, as scikit-learn asks."""
+        vars(self).update(arguments)
+        del vars(self)["self"]
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "schema_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
+
+    def _set_schema(self, schema: Schema) -> None:
+        self.schema_ = schema
+        self.n_features_in_ = len(schema.features)
+        vars(self).pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array([each.name for each in schema.features], object)
+
+    def _encode(self, X: Any) -> Table:
+        self._check_fitted()
+        return self.schema_.encode(X)
+
+    def _fit_on_backend(
+        self, work: backends.Work, table: Table, job: Callable[[Backend], Result]
+    ) -> Result:
+        result, self.backend_ = backends.run(
+            self.backend, self.n_jobs, work, table, lambda backend: (job(backend), backend.name)
+        )
+        return result
+
+    def _predict_on_backend(
+        self, work: backends.Work, table: Table, job: Callable[[Backend], Array]
+    ) -> Array:
+        """The result of `job`, on the GPU if the input was."""
+
+        def job_in_place(backend: Backend) -> Array:
+            result = job(backend)
+            return (
+                array_module(table).asarray(result) if table.on_device else backend.to_host(result)
+            )
+
+        # A model that was fitted on a GPU must still predict on a machine with none.
+        name = "auto" if self.backend == "cuda" and backends.cuda_problem() else self.backend
+        return backends.run(name, self.n_jobs, work, table, job_in_place)
+
+
+def array_module(table: Table) -> Any:
+    if not table.on_device:
+        return np
+    import cupy
+
+    return cupy
+
+
+def on_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+def take_labels(labels: np.ndarray, indices: Array) -> Array:
+    """`labels[indices]`, where the indices are. Only numbers can stay on a GPU."""
+    if isinstance(indices, np.ndarray):
+        return labels.take(indices)
+    if labels.dtype.kind not in "biuf":
+        return labels.take(indices.get())
+    import cupy
+
+    return cupy.asarray(labels)[indices]

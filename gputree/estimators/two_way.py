@@ -1,0 +1,84 @@
+"""Prediction with two-way trees, for a single one and for a forest alike."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from ..backends import Work
+from ..data.table import Array, Table
+from ..model.packed import PackedTrees, pack
+from ..model.tree import Tree
+from .base import BaseModel, take_labels
+from .training import Training
+
+NUMPY_SECONDS_PER_ROW = 5e-7  # for each tree
+NUMPY_SECONDS_PER_CALL = 3e-4
+
+# Kept outside the models, so that predicting changes neither them nor their pickles.
+_packed: WeakKeyDictionary[BaseModel, tuple[Sequence[Tree], PackedTrees]] = WeakKeyDictionary()
+
+
+class TwoWayModel(BaseModel):
+    def _trees(self) -> Sequence[Tree]:
+        raise NotImplementedError
+
+    def _set_training(self, training: Training) -> None:
+        self._set_schema(training.schema)
+        if training.classes is not None:
+            self.classes_, self.n_classes_ = training.classes, training.n_classes
+
+    @property
+    def n_outputs_(self) -> int:
+        self._check_fitted()
+        return 1
+
+    def _pack(self) -> PackedTrees:
+        trees = self._trees()
+        known, packed = _packed.get(self, ((), None))
+        if packed is None or len(known) != len(trees) or not all(map(operator.is_, known, trees)):
+            packed = pack(trees)
+            _packed[self] = trees, packed
+        return packed
+
+    def _apply(self, table: Table, packed: PackedTrees) -> Array:
+        """(n_rows, n_trees): leaves, numbered through all the trees."""
+        work = _work(table, packed)
+        return self._predict_on_backend(work, table, lambda backend: backend.apply(packed, table))
+
+    def _average(self, X: Any) -> Array:
+        table, packed = self._encode(X), self._pack()
+        work = _work(table, packed)
+        return self._predict_on_backend(work, table, lambda backend: backend.average(packed, table))
+
+
+def _work(table: Table, packed: PackedTrees) -> Work:
+    per_row = len(packed.roots) * NUMPY_SECONDS_PER_ROW
+    return Work(NUMPY_SECONDS_PER_CALL + table.n_rows * per_row, "predict")
+
+
+class TwoWayClassifier(ClassifierMixin, TwoWayModel):
+    def predict(self, X: Any) -> Array:
+        """The most likely class of each row. An even vote goes to the first in `classes_`."""
+        table, packed = self._encode(X), self._pack()
+        work = _work(table, packed)
+        votes = self._predict_on_backend(work, table, lambda backend: backend.vote(packed, table))
+        return take_labels(self.classes_, votes)
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n_rows, n_classes): the share of each of `classes_` in the row's leaf or leaves."""
+        return self._average(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class TwoWayRegressor(RegressorMixin, TwoWayModel):
+    def predict(self, X: Any) -> Array:
+        """The mean target in each row's leaf or leaves."""
+        return self._average(X)[:, 0]

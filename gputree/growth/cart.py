@@ -1,0 +1,173 @@
+"""Grow CART trees, one or a forest of them, on any backend."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+
+import numpy as np
+
+from gputree_kernels import layout as at
+from gputree_kernels.primitives import xlog2x
+
+from ..backends import Work
+from ..backends.protocol import Backend, Task
+from ..data.table import Array, Table
+from ..model.tree import Tree
+from .assembly import Preorder, assemble
+from .binning import bin_table, restore_thresholds
+from .grower import Review, grow
+from .progress import Report
+from .pruning import best_first_splits, prune_by_complexity, prune_to_leaves
+from .sampling import Sampler, hashes
+
+N_LOGS = 2**14  # 128 KiB, which the caches of a core hold
+ORDER_CELLS = 2**16
+NUMPY_SECONDS_PER_CELL = 5e-8  # for each level
+NUMPY_SECONDS_PER_LEVEL = 5e-4
+
+
+@dataclass(frozen=True)
+class Controls:
+    """An estimator's parameters, with fractions and names turned into numbers."""
+
+    criterion: float
+    max_depth: int
+    min_split: int
+    min_leaf: int
+    min_weight_fraction: float
+    min_decrease: float
+    n_drawn: int
+    max_leaf_nodes: int | None
+    ccp_alpha: float
+    max_bins: int | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    table: Table
+    targets: np.ndarray  # class codes, or numbers
+    n_classes: int  # 0 for regression
+    sampler: Sampler
+    controls: Controls
+
+    def work(self, n_trees: int) -> Work:
+        n_rows = self.sampler.n_rows
+        levels = min(self.controls.max_depth, 1.3 * math.log2(n_rows))
+        cells = n_trees * n_rows * self.controls.n_drawn
+        return Work(levels * (cells * NUMPY_SECONDS_PER_CELL + NUMPY_SECONDS_PER_LEVEL), "grow")
+
+
+def grow_trees(
+    backend: Backend, problem: Problem, seeds: Sequence[int], report: Report | None = None
+) -> list[Tree]:
+    """A tree for each seed."""
+    table, controls, edges = problem.table, problem.controls, None
+    if controls.max_bins is not None:
+        table, edges = bin_table(backend, table, problem.sampler, controls.max_bins)
+    dataset = backend.prepare(table, make_task(problem))
+    sampler = problem.sampler.on(backend.xp)
+    best_first = controls.max_leaf_nodes is not None
+    size = 1 if best_first else dataset.trees_per_batch()
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    shares_done = np.zeros(len(batches))
+
+    def show(batch: int, share: float) -> None:
+        shares_done[batch] = share
+        assert report is not None
+        report(float(shares_done.mean()))
+
+    def grow_batch(batch: int) -> list[Tree]:
+        reviews: list[Review] = []
+        if best_first:
+            reviews.append(partial(_close_outranked, backend, problem))
+        if report is not None:
+            reviews.append(_ProgressReview(backend, controls.max_depth, partial(show, batch)))
+        splitter = dataset.splitter(
+            [sampler.draw(backend.xp, seed) for seed in batches[batch]], stepwise=best_first
+        )
+        records, codes = grow(splitter, *reviews), splitter.left_codes()
+        del splitter  # its memory is free for the assembly
+        trees = assemble(Preorder(backend, records), codes, table.n_codes, problem.n_classes)
+        trees = [_prune(tree, controls) for tree in trees]
+        return [restore_thresholds(tree, edges) for tree in trees] if edges else trees
+
+    return [tree for trees in backend.map(grow_batch, range(len(batches))) for tree in trees]
+
+
+def make_task(problem: Problem) -> Task:
+    controls, n_columns = problem.controls, problem.table.n_columns
+    logs = _logs() if controls.criterion == at.ENTROPY else ()
+    orders = _column_orders(n_columns, controls.n_drawn < n_columns)
+    rules = np.empty(at.LOGS + len(logs))
+    rules[at.CRITERION] = controls.criterion
+    rules[at.N_CLASSES] = problem.n_classes and max(problem.n_classes, 2)
+    rules[at.WEIGHTED] = problem.sampler.is_weighted
+    rules[at.WHOLE_SCALE] = problem.sampler.whole_scale()
+    rules[at.MAX_DEPTH] = controls.max_depth
+    rules[at.MIN_SPLIT] = controls.min_split
+    rules[at.MIN_LEAF] = controls.min_leaf
+    rules[at.MIN_WEIGHT_FRACTION] = controls.min_weight_fraction
+    rules[at.MIN_DECREASE] = controls.min_decrease
+    rules[at.N_COLUMNS] = n_columns
+    rules[at.N_DRAWN] = controls.n_drawn
+    rules[at.N_ORDERS] = len(orders)
+    rules[at.N_LOGS] = len(logs)
+    rules[at.LOGS :] = logs
+    return Task(problem.targets, rules, orders.ravel())
+
+
+@cache
+def _logs() -> np.ndarray:
+    return xlog2x(np.arange(float(N_LOGS)))
+
+
+@lru_cache(maxsize=8)
+def _column_orders(n_columns: int, are_drawn: bool) -> np.ndarray:
+    """Shuffles of the columns, each written twice. A node's hash picks one, and a start in it."""
+    if not are_drawn:
+        return np.arange(n_columns, dtype=np.int32)[None]
+    n_orders = 1 << min(max((ORDER_CELLS // n_columns).bit_length(), 4), 8)
+    keys = hashes(np, n_columns, 0, n_orders * n_columns).reshape(n_orders, n_columns)
+    return np.tile(np.argsort(keys, axis=1).astype(np.int32), 2)
+
+
+def _prune(tree: Tree, controls: Controls) -> Tree:
+    if controls.max_leaf_nodes is not None:
+        tree = prune_to_leaves(tree, controls.max_leaf_nodes)
+    return prune_by_complexity(tree, controls.ccp_alpha)
+
+
+def _close_outranked(
+    backend: Backend, problem: Problem, records: list[Array], frontier: Array
+) -> None:
+    """Stop below the splits that best-first growth will not reach. New splits only add rivals."""
+    n_splits = (problem.controls.max_leaf_nodes or 0) - 1
+    n_settled = sum(map(len, records))
+    if len(frontier) == 0 or (n_settled + len(frontier)) // 2 <= n_splits:
+        return
+    preorder = Preorder(backend, [*records, frontier[:, at.RECORD :]])
+    no_codes = np.empty(0, np.int32)
+    (tree,) = assemble(preorder, no_codes, problem.table.n_codes, problem.n_classes)
+    positions = np.arange(tree.node_count)
+    is_split = best_first_splits(
+        tree.children_left, tree.children_right, tree.impurity_decreases(), positions, n_splits
+    )
+    positions[backend.to_host(preorder.order)] = positions.copy()
+    frontier[:, at.OPEN] *= backend.xp.asarray(is_split[tree.parents()[positions[n_settled:]]])
+
+
+class _ProgressReview:
+    """Guesses the work left as rows x the levels that they may still go down."""
+
+    def __init__(self, backend: Backend, max_depth: int, report: Report) -> None:
+        self._backend, self._max_depth, self._report = backend, max_depth, report
+        self._most = 1.0
+
+    def __call__(self, records: list[Array], frontier: Array) -> None:
+        counts, depths = (
+            self._backend.to_host(frontier[:, field]) for field in (at.COUNT, at.DEPTH)
+        )
+        left = float(counts @ np.minimum(np.log2(counts), self._max_depth - depths))
+        self._most = max(self._most, left)
+        self._report(1.0 - left / self._most)

@@ -1,0 +1,115 @@
+"""The rows and weights that each tree learns from. Every random draw is a hash of a counter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gputree_kernels.primitives import power_above
+
+from ..backends.protocol import Sample
+from ..data.table import Array
+
+WHOLE_UNITS = 2.0**28  # whole weights up to this total leave 24 bits for a regression target
+DRAW_BATCH = 2**20
+_GOLDEN_GAMMA = 0x9E3779B97F4A7C15
+
+
+def hashes(xp: Any, seed: int, start: int, stop: int) -> Array:
+    """Outputs `start` to `stop` of SplitMix64 (Steele, Lea and Flood, 2014), as uint64."""
+    values = xp.arange(start + 1, stop + 1, dtype=np.uint64)
+    values *= np.uint64(_GOLDEN_GAMMA)
+    values += np.uint64(seed)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    values ^= values >> np.uint64(31)
+    return values
+
+
+def tree_seeds(seed: int, start: int, stop: int) -> list[int]:
+    return (hashes(np, seed, start, stop) >> np.uint64(32)).tolist()
+
+
+def whole_scale(weights: np.ndarray) -> float:
+    """The least power of two that makes every weight whole, or 0 if their total gets too large."""
+    scale = WHOLE_UNITS / float(power_above(weights.sum()))
+    units = weights * scale
+    whole = units.astype(np.int32)
+    if not np.array_equal(whole, units) or not whole.all():
+        return 0.0
+    bits = int(np.bitwise_or.reduce(whole))
+    return scale / (bits & -bits)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """All the rows that have weight or, with `n_draws`, a bootstrap of them for each tree."""
+
+    n_rows: int  # that have weight
+    rows: Array | None  # which those are, unless they are all
+    weights: Array | None  # theirs; in a bootstrap their running sum, since they are odds
+    n_draws: int | None = None
+    labels: Array | None = None  # theirs, to give each class of a bootstrap the same weight
+
+    @classmethod
+    def of(
+        cls,
+        n_rows: int,
+        weights: np.ndarray | None,
+        n_draws: int | None = None,
+        labels: np.ndarray | None = None,
+    ) -> "Sampler":
+        rows = None
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights).astype(np.int32)
+            n_rows, weights = len(rows), weights[rows]
+            labels = None if labels is None else labels[rows]
+        if weights is not None and n_draws is not None:
+            weights = None if (weights == weights[0]).all() else np.cumsum(weights)
+        elif weights is not None and (weights == 1).all():
+            weights = None
+        return cls(n_rows, rows, weights, n_draws, labels)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None or self.n_draws is not None
+
+    def whole_scale(self) -> float:
+        if self.n_draws is not None:
+            return float(self.labels is None)
+        return 1.0 if self.weights is None else whole_scale(self.weights)
+
+    def on(self, xp: Any) -> "Sampler":
+        rows, weights, labels = (
+            None if array is None else xp.asarray(array)
+            for array in (self.rows, self.weights, self.labels)
+        )
+        return Sampler(self.n_rows, rows, weights, self.n_draws, labels)
+
+    def draw(self, xp: Any, seed: int) -> Sample:
+        if self.n_draws is None:
+            rows = xp.arange(self.n_rows, dtype=np.int32) if self.rows is None else self.rows
+            return Sample(rows, self.weights, seed)
+        counts = self._count_draws(xp, seed, self.n_draws)
+        drawn = xp.flatnonzero(counts > 0)
+        weights = counts[drawn].astype(np.float64)
+        if self.labels is not None:
+            labels = self.labels[drawn]
+            totals = xp.bincount(labels, weights)
+            weights *= self.n_draws / (xp.count_nonzero(totals) * totals[labels])
+        return Sample(
+            drawn.astype(np.int32) if self.rows is None else self.rows[drawn], weights, seed
+        )
+
+    def _count_draws(self, xp: Any, seed: int, n_draws: int) -> Array:
+        counts = xp.zeros(self.n_rows, np.int32)
+        for start in range(0, n_draws, DRAW_BATCH):
+            bits = hashes(xp, seed, start, min(start + DRAW_BATCH, n_draws)) >> np.uint64(12)
+            shares = bits.view(np.int64) * 2.0**-52
+            if self.weights is None:
+                picks = (shares * self.n_rows).astype(np.int32)
+            else:
+                picks = xp.searchsorted(self.weights, xp.sort(shares) * self.weights[-1], "right")
+            xp.add.at(counts, picks, np.int32(1))
+        return counts

@@ -1,0 +1,53 @@
+"""How CPU kernels are compiled, and whether they have been."""
+
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.extending import register_jitable
+
+from ..caching import cached
+from ..primitives import JIT_OPTIONS, Function
+
+_kernels: defaultdict[str, list[Any]] = defaultdict(list)  # by module
+
+
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile a function that Python calls. It runs without the GIL."""
+    if function is None:
+        return partial(kernel, **options)
+    dispatcher = cached(numba.njit, function, nogil=True, error_model="numpy", **options)
+    _kernels[function.__module__].append(dispatcher)
+    return dispatcher
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call. Unlike a formula, it may stay a real call."""
+    return register_jitable(**JIT_OPTIONS)(function)
+
+
+def is_loaded(module: str) -> bool:
+    name = f"{__package__}.{module}"
+    return name in sys.modules and any(dispatcher.signatures for dispatcher in _kernels[name])
+
+
+def is_cached(module: str) -> bool:
+    kernels = _kernels[import_module(f"{__package__}.{module}").__name__]
+    return any(
+        each.stats.cache_path and any(Path(each.stats.cache_path).glob(f"*{each.__qualname__}*"))
+        for each in kernels
+    )
+
+
+def announce(module: str) -> None:
+    """Explain the wait that a first call is about to cause."""
+    if not is_loaded(module) and not is_cached(module):
+        logging.getLogger("gputree").warning(
+            "gputree is compiling its CPU kernels. This takes some seconds, and only once."
+        )
