@@ -124,7 +124,8 @@ def learn_schema(
 
 def count_rows(X: Any) -> int:
     """The number of rows that `learn_schema` will find, without converting anything large."""
-    if len(shape := getattr(X, "shape", ())) == 2 and 0 not in shape:
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) == 2 and 0 not in shape:
         return int(shape[0])
     return _read_for_fit(X).n_rows
 

@@ -22,7 +22,7 @@ SMALL_FRAME = 2**14  # cells; below this a copy is quicker than a view of each c
 @dataclass(frozen=True)
 class Source:
     n_rows: int
-    columns: Sequence[Any]  # each as `read_column` takes it
+    columns: Any  # a sequence, with each as `read_column` takes it
     names: list[str] | None = None
     matrix: Array | None = None  # if all columns are numbers of one dtype that kernels read
 
@@ -32,6 +32,8 @@ def read_source(X: Any) -> Source:
         return _from_array(X)
     if isinstance(X, list | tuple):
         return _from_rows(X)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+        return _from_array(_make_dense(X))  # first, because the DOK format is also a dict
     if isinstance(X, Mapping):
         return _from_mapping(X)
     pandas = sys.modules.get("pandas")
@@ -39,8 +41,6 @@ def read_source(X: Any) -> Source:
         return _from_pandas(X)
     if pandas and isinstance(X, pandas.Series):
         return _from_array(X.to_numpy()[None], _names_of(X.index.tolist()))
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
-        return _from_array(_make_dense(X))
     if is_on_device(X):
         return _from_array(as_cupy(X))
     return _from_other(X)
