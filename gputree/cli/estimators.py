@@ -1,0 +1,104 @@
+"""From command-line options to an estimator."""
+
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+MOST_NUMERIC_CLASSES = 20  # whole numbers with more values than this are a quantity
+
+
+class Algorithm(StrEnum):
+    CART = "cart"
+    ID3 = "id3"
+    C45 = "c45"
+    FOREST = "forest"
+
+
+class Task(StrEnum):
+    AUTO = "auto"
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+ESTIMATORS = {
+    (Algorithm.CART, Task.CLASSIFICATION): "DecisionTreeClassifier",
+    (Algorithm.CART, Task.REGRESSION): "DecisionTreeRegressor",
+    (Algorithm.FOREST, Task.CLASSIFICATION): "RandomForestClassifier",
+    (Algorithm.FOREST, Task.REGRESSION): "RandomForestRegressor",
+    (Algorithm.ID3, Task.CLASSIFICATION): "ID3Classifier",
+    (Algorithm.C45, Task.CLASSIFICATION): "C45Classifier",
+}
+
+
+def _value(text: str) -> Any:
+    """A whole number, a fraction, "none" or a word, as the estimators' parameters take them."""
+    for convert in int, float:
+        try:
+            return convert(text)
+        except ValueError:
+            continue
+    return {"none": None, "true": True, "false": False}.get(text.lower(), text)
+
+
+def _option(text: str, metavar: str = "N") -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Estimator")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The estimators' parameters, as text. Each estimator keeps its defaults and its checks."""
+
+    max_depth: Annotated[str | None, _option("Most splits on the way to a leaf.")] = None
+    max_leaf_nodes: Annotated[str | None, _option("Most leaves, grown best first.")] = None
+    min_samples_split: Annotated[str | None, _option("Fewest rows to split, or a share.")] = None
+    min_samples_leaf: Annotated[str | None, _option("Fewest rows in a leaf, or a share.")] = None
+    min_weight_fraction_leaf: Annotated[str | None, _option("Least weight in a leaf.", "X")] = None
+    min_impurity_decrease: Annotated[str | None, _option("Least gain of a split.", "X")] = None
+    ccp_alpha: Annotated[str | None, _option("Cost-complexity pruning.", "X")] = None
+    criterion: Annotated[str | None, _option("gini, entropy or squared_error.", "NAME")] = None
+    max_features: Annotated[str | None, _option("A count, a share, sqrt, log2 or none.")] = None
+    max_bins: Annotated[str | None, _option("Split only at this many bin edges.")] = None
+    class_weight: Annotated[str | None, _option("balanced or balanced_subsample.", "NAME")] = None
+    pruning: Annotated[str | None, _option("pre, post, pessimistic or none.", "NAME")] = None
+    validation_fraction: Annotated[str | None, _option("Rows for pre or post.", "X")] = None
+    min_gain: Annotated[str | None, _option("id3: least information gain.", "X")] = None
+    confidence: Annotated[str | None, _option("c45: lower prunes more.", "X")] = None
+    subtree_raising: Annotated[str | None, _option("c45: true or false.", "BOOL")] = None
+    n_estimators: Annotated[str | None, _option("forest: the number of trees.")] = None
+    max_samples: Annotated[str | None, _option("forest: rows for each tree, or a share.")] = None
+    bootstrap: Annotated[str | None, _option("forest: true or false.", "BOOL")] = None
+
+
+def infer_task(y: Any) -> Task:
+    """Regression for fractions and for many different whole numbers; otherwise classification."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not (
+        pa.types.is_integer(y.type) or pa.types.is_floating(y.type) or pa.types.is_decimal(y.type)
+    ):
+        return Task.CLASSIFICATION
+    values = pc.unique(y)
+    is_few = len(values) <= max(2, min(MOST_NUMERIC_CLASSES, len(y) // 2))
+    if is_few and all(value % 1 == 0 for value in values.to_pylist()):
+        return Task.CLASSIFICATION
+    return Task.REGRESSION
+
+
+def make_estimator(algorithm: Algorithm, task: Task, parameters: Parameters, seed: int) -> Any:
+    import gputree
+
+    if (algorithm, task) not in ESTIMATORS:
+        raise ValueError(f"--algorithm {algorithm} only classifies. Use cart or forest to regress.")
+    estimator = getattr(gputree, ESTIMATORS[algorithm, task])()
+    accepted = estimator.get_params()
+    given = {name: _value(text) for name, text in asdict(parameters).items() if text is not None}
+    for name in given:
+        if name not in accepted:
+            option = "--" + name.replace("_", "-")
+            raise ValueError(f"{option} does not apply to {task} with --algorithm {algorithm}.")
+    if "random_state" in accepted:
+        given["random_state"] = seed
+    return estimator.set_params(**given)

@@ -1,0 +1,95 @@
+"""`gputree fit`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gputree.cli.estimators import Algorithm, Parameters, Task, infer_task, make_estimator
+from gputree.cli.export import model_text, size_text
+from gputree.cli.options import Columns, DataFile, Reading, Running
+from gputree.cli.output import check_destination
+
+SHOWN_DEPTH = 3  # of a tree with no small --max-depth
+DEEPEST_SHOWN_WHOLE = 6
+
+
+def fit(
+    file: DataFile,
+    *,
+    target: Annotated[str, typer.Option("--target", "-t", help="The column to predict.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the model.")] = None,
+    algorithm: Annotated[Algorithm, typer.Option(help="The kind of model.")] = Algorithm.CART,
+    task: Annotated[Task, typer.Option(help="auto goes by the target's values.")] = Task.AUTO,
+    test_size: Annotated[
+        float, typer.Option(min=0, max=0.9, help="Share of the rows held out for the score.")
+    ] = 0.2,
+    cv: Annotated[
+        int | None, typer.Option(min=2, help="Score by cross-validation with this many folds.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option("--seed", "--random-state", min=0, help="For every random choice.")
+    ] = 0,
+    running: Running,
+    columns: Columns,
+    parameters: Parameters,
+    reading: Reading,
+) -> None:
+    """Score a model on held-out rows, then fit it on all rows, print it and save it."""
+    from gputree.cli.inputs import read_training_data
+
+    check_destination(output, file)
+    if task == Task.AUTO and algorithm in (Algorithm.ID3, Algorithm.C45):
+        task = Task.CLASSIFICATION
+    target_type: Any = {Task.AUTO: "infer", Task.REGRESSION: "number"}.get(task, "any")
+    X, y, categorical = read_training_data(file, target, columns, reading, target_type)
+    if task == Task.AUTO:
+        is_named = target in (columns.categorical or ())
+        task = Task.CLASSIFICATION if is_named else infer_task(y)
+    model = make_estimator(algorithm, task, parameters, seed).set_params(
+        categorical_features=categorical or "from_dtype", verbose=1, **running.parameters()
+    )
+    start = time.perf_counter()
+    model.fit(X, y)
+    seconds = time.perf_counter() - start
+    scores = _held_out_scores(model, X, y, test_size, cv, seed)
+    if output:
+        model.save(output)
+
+    depth = model.get_params().get("max_depth")
+    is_small = hasattr(model, "tree_") and model.tree_.node_count < 2 ** (DEEPEST_SHOWN_WHOLE + 1)
+    shown = None if is_small or (depth and depth <= DEEPEST_SHOWN_WHOLE) else SHOWN_DEPTH
+    typer.echo(model_text(model, shown))
+    typer.echo(f"Task: {task} of {target!r}, on {X.num_rows:,} rows and {X.num_columns:,} columns")
+    typer.echo(f"Model: {size_text(model)}")
+    for line in scores:
+        typer.echo(line)
+    typer.echo(f"Backend: {model.backend_}")
+    typer.echo(f"Fit time: {seconds:.3f} s")
+
+
+def _held_out_scores(
+    model: Any, X: Any, y: Any, test_size: float, n_folds: int | None, seed: int
+) -> list[str]:
+    """Fit copies of the model on some rows, and describe their scores on the others."""
+    import numpy as np
+    from sklearn.base import clone
+
+    from gputree.cli.held_out import held_out_masks, measure, score_text, shuffled_rows
+
+    order = shuffled_rows(y, hasattr(model, "classes_"), seed)
+    masks = held_out_masks(order, test_size, n_folds)
+    folds = []
+    for test in masks:
+        copy = clone(model).fit(X.filter(~test), y.filter(~test))
+        folds.append(measure(copy, X.filter(test), y.filter(test)))
+    lines = []
+    for name in folds[0] if folds else ():
+        values = np.array([fold[name] for fold in folds])
+        mean, spread = score_text(values.mean()), score_text(values.std())
+        if n_folds:
+            lines.append(f"Cross-validated {name}: {mean} (sd {spread} over {n_folds} folds)")
+        else:
+            lines.append(f"Held-out {name}: {mean} ({masks[0].sum():,} rows)")
+    return lines

@@ -1,0 +1,85 @@
+"""Arguments and groups of options that several commands share. Light to import."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gputree.data.csv_options import CsvOptions
+
+
+class Backend(StrEnum):
+    AUTO = "auto"
+    CUDA = "cuda"
+    CPU = "cpu"
+    NUMPY = "numpy"
+
+
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or Parquet file.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `gputree fit -o`.")]
+OutputFile = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write here instead of to stdout.")
+]
+
+
+def _csv_option(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Reading CSV")
+
+
+@dataclass(frozen=True)
+class Reading(CsvOptions):
+    separator: Annotated[str | None, _csv_option("Between cells, if not , ; | or tab.")] = None
+    skip_rows: Annotated[int, _csv_option("Lines above the header.")] = 0
+    encoding: Annotated[str, _csv_option("Such as cp1252 or utf-16.")] = "utf-8"
+    decimal: Annotated[str, _csv_option("The decimal mark: '.' or ','.")] = "."
+    thousands: Annotated[str | None, _csv_option("The mark between groups of digits.")] = None
+    date_format: Annotated[str | None, _csv_option("Such as %d/%m/%Y.")] = None
+
+
+@dataclass(frozen=True)
+class Running:
+    backend: Annotated[Backend, typer.Option(help="Where to compute.")] = Backend.AUTO
+    n_jobs: Annotated[int | None, typer.Option(help="Threads.", show_default="all cores")] = None
+
+    def parameters(self) -> dict[str, Any]:
+        return {"backend": self.backend.value, "n_jobs": self.n_jobs}
+
+
+def _column_option(text: str) -> Any:
+    return typer.Option(
+        metavar="NAME", help=f"{text} Repeat it, or use commas.", rich_help_panel="Columns"
+    )
+
+
+@dataclass(frozen=True)
+class Columns:
+    drop: Annotated[list[str] | None, _column_option("Leave out this column.")] = None
+    categorical: Annotated[list[str] | None, _column_option("Treat as categories.")] = None
+    numeric: Annotated[list[str] | None, _column_option("Read as numbers, 007 too.")] = None
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options of the command itself."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        for name, group in groups.items():
+            arguments[name] = group(**{member: arguments.pop(member) for member in members[name]})
+        command(**arguments)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (members[name].values() if name in groups else [own[name]])
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
