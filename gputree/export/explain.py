@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gputree.data.schema import Feature
+from gputree.data.schema import Feature, Schema
 from gputree.data.sources import is_series
-from gputree.export.description import Description, describe, split_pipeline
+from gputree.export.description import Description, describe
 from gputree.export.wording import category_text, printable, value_text
 
 MAX_CLASSES_LISTED = 6
@@ -17,10 +17,25 @@ MAX_CLASSES_LISTED = 6
 def explain(model: Any, row: Any) -> str:
     """The path of one row through a fitted tree, in words, with the training rows at each step.
 
-    `row` is a dict, a Series, a flat list or array, or a table of one row.
+    `row` is a dict, a Series, a flat list or array, or a table of one row. A forest gives the path
+    through each of its trees.
     """
-    description = describe(model)
-    values = _encode(model, row, description)
+    model._check_fitted()
+    descriptions = [describe(tree) for tree in getattr(model, "estimators_", [model])]
+    values = _encode(model.schema_, row)
+    lines, answers = [], []
+    for number, description in enumerate(descriptions):
+        path, answer = _follow(description, values)
+        if hasattr(model, "estimators_"):
+            path = [f"Tree {number}: {_verdict(description, answer)}", *(f"    {p}" for p in path)]
+        lines += path
+        answers.append(answer)
+    mean = sum(answers[1:], answers[0]) / len(answers)  # in the order of `predict`
+    return "\n".join([*lines, f"Prediction: {_verdict(descriptions[0], mean)}"])
+
+
+def _follow(description: Description, values: list[float]) -> tuple[list[str], np.ndarray]:
+    """The steps of a row in words, and its class shares or its mean."""
     lines: list[str] = []
     answer = np.zeros(description.values.shape[1])
     stack = [(0, 1.0, "", "Start")]  # node, the row's share of it, indentation, how it got there
@@ -46,26 +61,27 @@ def explain(model: Any, row: Any) -> str:
                 continue
             lines.append(f"{indent}{fact}, which has no branch, so the row stops here")
         answer += share * description.values[node]
-    return "\n".join([*lines, f"Prediction: {_verdict(description, answer)}"])
+    return lines, answer
 
 
-def _encode(model: Any, row: Any, description: Description) -> list[float]:
+def _encode(schema: Schema, row: Any) -> list[float]:
     """The row's encoded values, with NaN for every gap."""
-    model, transformers = split_pipeline(model)
-    if is_series(row) and transformers:
-        row = row.to_frame().T.infer_objects()
-    elif not (isinstance(row, Mapping) or is_series(row)) and np.ndim(row) == 1:
-        row = [row] if isinstance(row, list | tuple) else row[None]
-    for transformer in transformers:
-        row = transformer.transform(row)
-    table = model.schema_.encode(row)
+    if isinstance(row, list | tuple) and not any(map(_is_row, row)):
+        row = [row]
+    elif not is_series(row) and getattr(row, "ndim", 2) == 1:
+        row = row[None]
+    table = schema.encode(row)
     if table.n_rows != 1:
         raise ValueError(f"explain takes one row, but got {table.n_rows}.")
     values = [float(column[0]) for column in table.to_host().columns]
     return [
         math.nan if feature.kind == "category" and value == len(feature.categories) else value
-        for feature, value in zip(description.features, values, strict=True)
+        for feature, value in zip(schema.features, values, strict=True)
     ]
+
+
+def _is_row(item: Any) -> bool:
+    return isinstance(item, Mapping) or np.ndim(item) > 0
 
 
 def _fact(feature: Feature, value: float) -> str:

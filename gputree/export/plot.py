@@ -1,6 +1,7 @@
 """A tree drawn with matplotlib, in type that can be read."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -148,6 +149,8 @@ def _fonts_for(text: str) -> list[str]:
 
     families = list(rcParams["font.family"])
     wanted = lacking(font_manager.findfont(font_manager.FontProperties()), set(text))
+    if wanted:
+        _add_new_fonts()
     for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
         # Last Resort draws a placeholder for every character.
         if wanted and font.style == "normal" and not font.name.startswith("Last Resort"):
@@ -156,6 +159,16 @@ def _fonts_for(text: str) -> list[str]:
                 families.append(font.name)
                 wanted = left
     return families
+
+
+@cache
+def _add_new_fonts() -> None:
+    """matplotlib lists the system's fonts once, and never notices one that is installed later."""
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    for path in set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}:
+        with suppress(OSError, RuntimeError):  # it cannot use every font, such as bitmap ones
+            fontManager.addfont(path)
 
 
 def _ruler(fonts: list[str]) -> Callable[[str], float]:

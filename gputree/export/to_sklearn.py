@@ -6,13 +6,11 @@ import numpy as np
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 
-from gputree.export.conditions import Interval
-from gputree.export.description import describe, split_pipeline
-from gputree.export.rules import merged_paths
-from gputree.model.tree import Tree
+from gputree.data.schema import Feature
+from gputree.export import float32
+from gputree.export.description import describe
+from gputree.model.tree import LEAF, Tree
 
-FLOAT32 = np.finfo(np.float32)
-FLOAT32_INTEGERS = 2**24  # float32 holds every integer up to this size
 ATTRIBUTES = (
     "n_features_in_",
     "feature_names_in_",
@@ -25,7 +23,6 @@ ATTRIBUTES = (
 )
 NODE_FIELDS = (
     "feature",
-    "threshold",
     "impurity",
     "missing_go_to_left",
     "n_node_samples",
@@ -38,15 +35,16 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
 
     scikit-learn rounds its input to float32 and has only numeric, two-way splits. A model that it
     would evaluate differently raises a `ValueError` that says why. If `X` is given, each of its
-    rows must also reach the same leaves after that rounding.
+    rows must reach the same leaves after that rounding; if not, the thresholds alone are judged.
     """
-    model, transformers = split_pipeline(model)
-    if transformers:
-        raise TypeError("to_sklearn takes a tree or a forest. Pass the Pipeline's last step.")
-    members = getattr(model, "estimators_", [model])
-    for member in members:
-        _check_splits(member)
-    trees = [_convert_tree(member) for member in members]
+    model._check_fitted()
+    members, features = getattr(model, "estimators_", [model]), model.schema_.features
+    if not isinstance(members[0].tree_, Tree):
+        raise _refuse(f"{type(model).__name__} has multiway splits and its own rule for gaps")
+    for feature in features:
+        _check_column(feature)
+    is_rounded = np.array([not np.can_cast(feature.dtype, np.float32) for feature in features])
+    trees = [_convert_tree(member, is_rounded, has_rows=X is not None) for member in members]
     if X is not None:
         _check_rows(members, trees, X)
     if not hasattr(model, "estimators_"):
@@ -65,38 +63,29 @@ def _refuse(reason: str) -> ValueError:
     return ValueError(f"scikit-learn would evaluate this model differently: {reason}.")
 
 
-def _check_splits(model: Any) -> None:
-    if not isinstance(model.tree_, Tree):
-        raise _refuse(f"{type(model).__name__} has multiway splits and its own rule for gaps")
-    description = describe(model)
-    for feature in description.features:
-        if feature.kind == "category":
-            raise _refuse(f"column {feature.name!r} is categorical, and it splits only numbers")
-        if feature.unit or feature.offset:
-            what = "times" if feature.unit else "large integers"
-            raise _refuse(f"column {feature.name!r} holds {what}, which it rounds to float32")
-    for _, conditions in merged_paths(description):
-        for interval, _ in conditions:
-            feature = description.features[interval.column]
-            if isinstance(interval, Interval) and not _survives_float32(interval, feature.dtype):
-                raise _refuse(
-                    f"it rounds values to float32, which cannot express the condition "
-                    f"{description.words(interval)!r}. Rescale the column, or fit on float32"
-                )
+def _check_column(feature: Feature) -> None:
+    if feature.kind == "category":
+        raise _refuse(f"column {feature.name!r} is categorical, and it splits only numbers")
+    if feature.unit or feature.offset:
+        what = "times" if feature.unit else "large integers"
+        raise _refuse(f"column {feature.name!r} holds {what}, which it rounds to float32")
 
 
-def _survives_float32(interval: Interval, dtype: str) -> bool:
-    if interval.has_no_value or np.can_cast(dtype, np.float32):
-        return True
-    bounds = [b for b in (interval.low, interval.high) if b is not None and b != np.inf]
-    largest = FLOAT32_INTEGERS if np.dtype(dtype).kind in "iu" else float(FLOAT32.max)
-    if any(b and not float(FLOAT32.smallest_normal) <= abs(b) < largest for b in bounds):
-        return False
-    if len(bounds) < 2:
-        return True
-    first = np.float32(bounds[0])  # then the first float32 above the lower bound
-    first = first if float(first) > bounds[0] else np.nextafter(first, FLOAT32.max)
-    return float(first) <= bounds[1]
+def _thresholds(model: Any, is_rounded: np.ndarray, has_rows: bool) -> np.ndarray:
+    """The thresholds for scikit-learn. `is_rounded` marks the columns that float32 may change."""
+    ours = model.tree_
+    splits = np.flatnonzero((ours.children_left != LEAF) & is_rounded[ours.feature.clip(0)])
+    lost, cure = float32.repeated_splits(ours), "Rescale the column, or fit on float32"
+    if not len(lost) and not has_rows:
+        lost = splits[float32.are_doubtful(ours.threshold[splits])]
+        cure += ". Or pass the rows, as to_sklearn(X), to check whether any of them would move"
+    if len(lost):
+        description = describe(model)
+        words = description.words(description.branches(int(lost[0]))[0].condition)
+        raise _refuse(f"it rounds values to float32, which is too coarse for {words!r}. {cure}")
+    thresholds = ours.threshold.copy()
+    thresholds[splits] = float32.thresholds_for_decimals(thresholds[splits])
+    return thresholds
 
 
 def _check_rows(members: list[Any], trees: list[Any], X: Any) -> None:
@@ -122,13 +111,14 @@ def _copy_state(model: Any, copy: Any) -> Any:
     return copy
 
 
-def _convert_tree(model: Any) -> Any:
+def _convert_tree(model: Any, is_rounded: np.ndarray, has_rows: bool) -> Any:
     kind = tree.DecisionTreeClassifier if is_classifier(model) else tree.DecisionTreeRegressor
     copy, ours = _copy_state(model, kind(random_state=0)), model.tree_
     # Its `Tree` has no public constructor, so go through the pickle protocol.
     build, (n_features, _, *others), state = copy.tree_.__reduce__()
     nodes = np.zeros(ours.node_count, state["nodes"].dtype)
     nodes["left_child"], nodes["right_child"] = ours.children_left, ours.children_right
+    nodes["threshold"] = _thresholds(model, is_rounded, has_rows)
     for name in NODE_FIELDS:
         nodes[name] = getattr(ours, name)
     state |= {"max_depth": ours.max_depth, "node_count": ours.node_count, "nodes": nodes}

@@ -9,6 +9,7 @@ import numpy as np
 from gputree.data.columns import NANOSECONDS
 from gputree.data.schema import Feature
 from gputree.export.conditions import Condition, Interval, Members
+from gputree.export.float32 import round_down
 
 # Control characters, line separators, marks that reorder text, and what XML cannot hold.
 UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -79,10 +80,8 @@ def threshold_text(feature: Feature, threshold: float, decimals: int | None = No
 
 
 def _shorten_for_float32(threshold: float) -> float:
+    below = round_down(np.array(threshold))[()]
     with np.errstate(over="ignore"):
-        below = np.float32(threshold)
-        if float(below) > threshold:
-            below = np.nextafter(below, np.float32(-np.inf))
         above = np.nextafter(below, np.float32(np.inf))
         for digits in range(1, 10):
             short = float(f"{threshold:.{digits}g}")
