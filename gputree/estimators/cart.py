@@ -1,43 +1,56 @@
 """CART: one tree of two-way splits."""
 
-import copy
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils._param_validation import StrOptions
 
-from ..data.table import Array
-from ..export.webpage import notebook_view
+from ..data.table import Array, Table
 from ..growth import pruning
 from ..growth.cart import Problem, grow_trees
 from ..growth.progress import progress_bar
 from ..growth.sampling import Sampler
+from ..growth.validation import End
 from ..model.tree import Tree
 from . import controls
-from .base import BaseModel, on_host
-from .training import read_training
+from .base import on_host
+from .single import SingleTree
+from .training import Training, read_training
 from .two_way import TwoWayClassifier, TwoWayModel, TwoWayRegressor
 
 
-class BaseDecisionTree(TwoWayModel):
-    random_state: Any
-    verbose: int
+class BaseDecisionTree(SingleTree, TwoWayModel):
     tree_: Tree
 
     _parameter_constraints = {
-        **BaseModel._parameter_constraints,
+        **SingleTree._parameter_constraints,
         **controls.CONSTRAINTS,
         "splitter": [StrOptions({"best"})],
     }
+    _cuts = {
+        "max_depth": pruning.prune_to_depth,
+        "max_leaf_nodes": pruning.prune_to_leaves,
+        "ccp_alpha": pruning.prune_by_complexity,
+    }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree. `X` is an array or a table, on the host or on a GPU."""
+    def apply(self, X: Any) -> Array:
+        """The leaf of each row, as an index into the arrays of `tree_`."""
+        return self._apply(self._encode(X), self._pack())[:, 0].astype(np.intp)
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Fit a copy. Returns the `ccp_alphas` at which it shrinks, and its `impurities` then."""
+        tree = clone(self).set_params(ccp_alpha=0.0, pruning=None).fit(X, y, sample_weight).tree_
+        alphas, impurities = pruning.complexity_path(tree)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         controls.check_parameters(self)
-        training = read_training(self, X, y, sample_weight, getattr(self, "class_weight", None))
+        return read_training(self, X, y, sample_weight, getattr(self, "class_weight", None))
+
+    def _grow(self, training: Training) -> None:
         table = training.table
         sampler = Sampler.of(table.n_rows, training.weights)
         limits = controls.read_controls(self, sampler.n_rows, table.n_columns)
@@ -49,67 +62,13 @@ class BaseDecisionTree(TwoWayModel):
             )
         self._set_training(training)
         self.max_features_ = limits.n_drawn
-        return self
 
-    def apply(self, X: Any) -> Array:
-        """The leaf of each row, as an index into the arrays of `tree_`."""
-        return self._apply(self._encode(X), self._pack())[:, 0].astype(np.intp)
-
-    def decision_path(self, X: Any) -> csr_matrix:
-        """(n_rows, node_count): 1 for the nodes that a row passes."""
-        leaves = on_host(self.apply(X))
-        return self.tree_.paths_to(leaves)
-
-    def get_depth(self) -> int:
-        self._check_fitted()
-        return self.tree_.max_depth
-
-    def get_n_leaves(self) -> int:
-        self._check_fitted()
-        return self.tree_.n_leaves
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the fall in impurity."""
-        self._check_fitted()
-        return self.tree_.compute_feature_importances()
-
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """Fit a copy. Returns the `ccp_alphas` at which it shrinks, and its `impurities` then."""
-        tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_
-        alphas, impurities = pruning.complexity_path(tree)
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    def prune(
-        self,
-        *,
-        ccp_alpha: float | None = None,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-    ) -> Self:
-        """A copy with tighter limits, made without the data. This model stays as it is."""
-        self._check_fitted()
-        model = copy.copy(self)
-        for name, limit, tighter, cut in (
-            ("max_depth", max_depth, min, pruning.prune_to_depth),
-            ("max_leaf_nodes", max_leaf_nodes, min, pruning.prune_to_leaves),
-            ("ccp_alpha", ccp_alpha, max, pruning.prune_by_complexity),
-        ):
-            if limit is not None:
-                setattr(model, name, limit)
-                model._validate_params()
-                model.tree_ = cut(model.tree_, limit)  # type: ignore[operator]
-                setattr(model, name, tighter(limit, getattr(self, name) or limit))
-        return model
+    def _ends(self, table: Table) -> Iterator[End]:
+        leaves = on_host(self._apply(table, self._pack()))[:, 0]
+        yield np.arange(len(leaves)), leaves, np.ones(len(leaves))
 
     def _trees(self) -> Sequence[Tree]:
         return [self.tree_]
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        bundle = super()._repr_mimebundle_(**options)
-        if "text/html" in bundle and self.__sklearn_is_fitted__():
-            bundle["text/html"] = notebook_view(self)
-        return bundle
 
 
 class DecisionTreeClassifier(TwoWayClassifier, BaseDecisionTree):
@@ -119,6 +78,11 @@ class DecisionTreeClassifier(TwoWayClassifier, BaseDecisionTree):
 
     Parameters
     ----------
+    pruning : None, "pre" or "post"
+        Prune on validation rows. "pre" keeps a split only if it raises their score by itself;
+        "post" removes, from the leaves up, each subtree that does worse on them than a leaf.
+    validation_fraction : float
+        The share of the rows that `pruning` holds out, by `random_state`, if `fit` gets no `X_val`.
     max_bins : int or None
         None tries every threshold. A number allows only the edges of that many bins per column.
     categorical_features : "from_dtype", or names, positions or a mask
@@ -160,6 +124,8 @@ class DecisionTreeClassifier(TwoWayClassifier, BaseDecisionTree):
         class_weight: dict | str | None = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: None = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.25,
         max_bins: int | None = None,
         categorical_features: Any = "from_dtype",
         backend: str = "auto",
@@ -195,6 +161,8 @@ class DecisionTreeRegressor(TwoWayRegressor, BaseDecisionTree):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         monotonic_cst: None = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.25,
         max_bins: int | None = None,
         categorical_features: Any = "from_dtype",
         backend: str = "auto",

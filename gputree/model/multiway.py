@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
-from gputree.model.tree import UNDEFINED, offsets_of, sum_over_ancestors
+from gputree.model.tree import UNDEFINED, Tree, offsets_of, sum_over_ancestors
 
 GAP = -1  # in `branch`: taken by the rows whose value is missing
 EVEN_VOTE = 1e-9  # shares this close are equal but for rounding
@@ -80,6 +81,9 @@ class MultiwayTree:
 
     def depths(self) -> np.ndarray:
         return sum_over_ancestors(self.parent, np.ones(self.node_count, np.int64))
+
+    def paths_to(self, nodes: np.ndarray) -> csr_matrix:
+        return Tree.paths_to(self, nodes)  # type: ignore[arg-type]
 
     def sum_over_children(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.parent[1:], values[1:], self.node_count)

@@ -1,0 +1,114 @@
+"""The stages of a multiway tree on each backend.
+
+`numpy` and `cuda` run one array program, on NumPy and on CuPy. `cpu` replaces its hot stages with
+compiled kernels on threads.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gputree_kernels.arrays import multiway_predict, multiway_rows, multiway_search
+from gputree_kernels.cpu.compiler import announce
+from gputree_kernels.multiway import pessimistic
+from gputree_kernels.multiway.layout import N_FIGURES, Branching, CutRule, Entries, NodeSums, Ranks
+
+from ..data.table import Array, Table
+from .protocol import Backend
+
+SEARCH_KERNELS, PREDICT_KERNELS = "multiway_search", "multiway_predict"
+BLOCK_CELLS = {"numpy": 2**18, "cpu": 2**16, "cuda": 2**24}  # searched, or predicted, in one call
+
+
+class ArrayStages:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.xp = backend.xp
+        self.block_cells = BLOCK_CELLS[backend.name]
+        self.gather_entries: Callable = partial(multiway_rows.gather_entries, self.xp)
+        self.group_by_branch: Callable = partial(multiway_rows.group_by_branch, self.xp)
+        self.descend: Callable = partial(multiway_predict.descend, self.xp)
+
+    def place(self, table: Table) -> Table:
+        """A table whose columns `xp.asarray` takes."""
+        return table.to_host() if self.xp is np else table
+
+    def rank(self, table: Table, rows: np.ndarray | None) -> tuple[Ranks, list[Array]]:
+        """The `rows` of a table as ranks, and the distinct values of each numeric column."""
+        xp, columns = self.xp, self.place(table).columns
+        picked = slice(None) if rows is None else xp.asarray(rows)
+        cells = xp.empty((table.n_columns, table.n_rows if rows is None else len(rows)), np.int32)
+
+        def rank_column(index: int) -> Array:
+            column = xp.asarray(columns[index])[picked]
+            if table.n_codes[index] == 0:
+                return multiway_rows.rank_values(xp, column, cells[index])
+            cells[index] = column
+            return xp.empty(0)
+
+        values = self.backend.map(rank_column, range(table.n_columns))
+        is_numeric = table.n_codes == 0
+        gap = np.where(is_numeric, [len(distinct) for distinct in values], table.n_codes - 1)
+        return Ranks(cells, gap, is_numeric), values
+
+    def search(self, ranks: Ranks, entries: Entries, sums: NodeSums, rule: CutRule) -> np.ndarray:
+        """The figures of every (node, column), as (N_FIGURES, n_nodes, n_columns) on the host."""
+        figures = np.zeros((N_FIGURES, len(sums.weight), len(ranks.gap)))
+        size = max(self.block_cells // len(entries.rows), 1)
+        blocks = [
+            columns[start : start + size]
+            for columns in (np.flatnonzero(ranks.is_numeric), np.flatnonzero(~ranks.is_numeric))
+            for start in range(0, len(columns), size)
+        ]
+        sums = NodeSums(*map(self.xp.asarray, sums))
+        found = self.backend.map(partial(self._search_block, ranks, entries, sums, rule), blocks)
+        for columns, block in zip(blocks, found, strict=True):
+            figures[:, :, columns] = block
+        return figures
+
+    def _search_block(
+        self, ranks: Ranks, entries: Entries, sums: NodeSums, rule: CutRule, columns: np.ndarray
+    ) -> np.ndarray:
+        found = multiway_search.search_columns(self.xp, ranks, columns, entries, sums, rule)
+        return self.backend.to_host(found).transpose(0, 2, 1)
+
+    def prune(
+        self,
+        tree: Branching,
+        sample: pessimistic.Sample,
+        limit: pessimistic.Confidence,
+        raises: bool,
+    ) -> None:
+        """Pruning is one long chain of small decisions, so it runs on the host even for `cuda`."""
+        if self.backend.name == "numpy":
+            pessimistic.prune(tree, sample, limit, raises)
+        else:
+            from gputree_kernels.cpu.multiway_prune import prune
+
+            prune(tree, sample, limit, raises)
+
+
+class CompiledStages(ArrayStages):
+    def __init__(self, backend: Backend) -> None:
+        from gputree_kernels.cpu import multiway_predict, multiway_rows
+
+        super().__init__(backend)
+        self.gather_entries = multiway_rows.gather_entries
+        self.group_by_branch = multiway_rows.group_by_branch
+        self.descend = multiway_predict.descend
+
+    def rank(self, table: Table, rows: np.ndarray | None) -> tuple[Ranks, list[Array]]:
+        announce(SEARCH_KERNELS)
+        return super().rank(table, rows)
+
+    def _search_block(
+        self, ranks: Ranks, entries: Entries, sums: NodeSums, rule: CutRule, columns: np.ndarray
+    ) -> np.ndarray:
+        from gputree_kernels.cpu.multiway_search import search_columns
+
+        return search_columns(ranks, columns, entries, sums, rule).transpose(2, 1, 0)
+
+
+def stages_of(backend: Backend) -> ArrayStages:
+    return CompiledStages(backend) if backend.name == "cpu" else ArrayStages(backend)

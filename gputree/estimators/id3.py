@@ -1,0 +1,81 @@
+"""ID3: information gain, and one branch per category."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from ..backends.multiway import stages_of
+from ..growth.multiway import Labelled, grow_id3
+from ..growth.multiway_rules import ID3Rules
+from ..growth.progress import Report
+from ..model.multiway import MultiwayTree
+from .multiway import MultiwayClassifier
+
+
+class ID3Classifier(MultiwayClassifier):
+    """Quinlan's ID3, with thresholds on numeric columns.
+
+    Each node splits on the column with the highest information gain, the first among equals, and
+    stays a leaf if no column gains anything. A categorical column gets a branch for each category,
+    and an empty branch takes its parent's class. A gap is a value of its own.
+
+    Parameters
+    ----------
+    min_gain : float
+        The least gain, in bits, for which a node is split.
+    max_depth, min_samples_split, class_weight
+        As in `DecisionTreeClassifier`.
+    min_samples_leaf : int or float
+        The fewest rows, or share of all rows, in any branch that is not empty.
+    max_leaf_nodes : int or None
+        Keep the best splits that give at most this many leaves, empty ones included.
+    pruning, validation_fraction, random_state
+        Pruning on validation rows, as in `DecisionTreeClassifier`. Nothing else is random.
+    categorical_features, backend, n_jobs, verbose
+        As in `DecisionTreeClassifier`.
+
+    Attributes
+    ----------
+    tree_ : MultiwayTree
+        The nodes, as arrays.
+    classes_ : ndarray
+        Sorted. A categorical target's declared classes count, present or not.
+    backend_ : str
+        The backend that ran the fit.
+    """
+
+    min_gain: float
+
+    _parameter_constraints = {
+        **MultiwayClassifier._parameter_constraints,
+        "min_gain": [Interval(Real, 0.0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        min_gain: float = 0.0,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_leaf_nodes: int | None = None,
+        class_weight: dict | str | None = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.25,
+        random_state: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
+        rules = ID3Rules(*self._sizes(np.count_nonzero(data.weights)), self.min_gain)
+        return self._fit_on_backend(
+            data.work(max_depth),
+            data.table,
+            lambda backend: grow_id3(stages_of(backend), data, rules, max_depth, report),
+        )

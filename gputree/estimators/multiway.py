@@ -1,0 +1,125 @@
+"""What ID3 and C4.5 share: their limits, their reading of the data, and prediction."""
+
+import math
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils._param_validation import StrOptions
+
+from ..backends import Work
+from ..backends.multiway import PREDICT_KERNELS
+from ..backends.multiway_routing import Router
+from ..backends.numpy_backend import NumpyBackend
+from ..data.schema import learn_schema
+from ..data.table import Array, Table
+from ..data.targets import encode_classes
+from ..growth.multiway import Labelled
+from ..growth.multiway_assembly import prune_to_leaves
+from ..growth.progress import Report, progress_bar
+from ..growth.pruning import prune_to_depth
+from ..growth.validation import End
+from ..model.multiway import MultiwayTree
+from . import controls
+from .base import take_labels
+from .single import SingleTree
+from .training import read_training
+
+LIMITS = ("max_depth", "min_samples_split", "min_samples_leaf", "max_leaf_nodes")
+NUMPY_SECONDS_PER_ROW = 5e-7
+
+
+class Training(NamedTuple):
+    schema: Any
+    table: Table
+    targets: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray | None
+    class_order: np.ndarray
+
+
+class MultiwayClassifier(ClassifierMixin, SingleTree):
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    max_leaf_nodes: int | None
+    class_weight: dict | str | None
+    tree_: MultiwayTree
+
+    _parameter_constraints = {
+        **SingleTree._parameter_constraints,
+        **{name: controls.CONSTRAINTS[name] for name in LIMITS},
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+    }
+    _cuts = {"max_depth": prune_to_depth, "max_leaf_nodes": prune_to_leaves}
+
+    def predict(self, X: Any) -> Array:
+        """The most likely class of each row. An even vote goes to the first in declared order."""
+        votes = self._route(X, Router.votes)
+        return take_labels(self.classes_, votes)
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n_rows, n_classes): the share of each of `classes_` where the row ends."""
+        return self._route(X, Router.class_shares)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def apply(self, X: Any) -> Array:
+        """The leaf of each row or, if it has no branch at some split, that split's node."""
+        return self._route(X, Router.stops)
+
+    @property
+    def n_outputs_(self) -> int:
+        self._check_fitted()
+        return 1
+
+    def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
+        raise NotImplementedError
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        self._validate_params()
+        plain = read_training(self, X, y, sample_weight, self.class_weight)
+        weights = plain.weights
+        rows = None if weights is None or weights.all() else weights > 0
+        schema, table = learn_schema(X, self.categorical_features, rows=rows, declared=True)
+        classes, targets, order = encode_classes(y, table.n_rows, declared=True)
+        return Training(schema, table, targets, classes, weights, order)
+
+    def _grow(self, training: Training) -> None:
+        table = training.table
+        weights = np.ones(table.n_rows) if training.weights is None else training.weights
+        assert training.class_order is not None
+        data = Labelled(table, training.targets, training.class_order, weights)
+        max_depth = min(self.max_depth or controls.UNLIMITED, controls.UNLIMITED)
+        with progress_bar(self.verbose) as report:
+            tree = self._grow_tree(data, max_depth, report)
+        self.tree_ = prune_to_leaves(tree, self.max_leaf_nodes) if self.max_leaf_nodes else tree
+        self._set_schema(training.schema)
+        self.classes_: Any = training.classes
+        self.n_classes_ = len(training.class_order)
+
+    def _sizes(self, total: float) -> tuple[int, int]:
+        """`min_samples_split` and `min_samples_leaf`, of which a fraction is a share of `total`."""
+        split, leaf = (
+            min(int(limit), 2**62) if isinstance(limit, Integral) else math.ceil(limit * total)
+            for limit in (self.min_samples_split, self.min_samples_leaf)
+        )
+        return split, leaf
+
+    def _route(self, X: Any, job: Callable[[Router], Array]) -> Array:
+        table = self._encode(X)
+        work = Work(table.n_rows * NUMPY_SECONDS_PER_ROW, PREDICT_KERNELS)
+        return self._predict_on_backend(
+            work, table, lambda backend: job(Router(backend, self.tree_, table))
+        )
+
+    def _ends(self, table: Table) -> Iterator[End]:
+        return Router(NumpyBackend(), self.tree_, table).ends()
+
+    def _node_labels(self) -> np.ndarray:
+        return self.tree_.vote(self.tree_.value[:, 0])

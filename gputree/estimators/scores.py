@@ -1,0 +1,127 @@
+"""The textbook quantities: the impurity of a target, and what each column takes off it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils._param_validation import validate_params
+
+from .. import backends
+from ..backends.multiway import stages_of
+from ..data.schema import Feature, count_rows, learn_schema
+from ..data.targets import check_weights, encode_classes
+from ..export.wording import printable, whole_value
+from ..growth.multiway import Labelled, weight_unit
+from ..growth.multiway_rules import entropy_of
+from ..growth.scores import score_columns
+from .base import BaseModel
+
+
+class FeatureScore(NamedTuple):
+    """The best split of the whole table on one column. Informations are in bits."""
+
+    feature: str
+    gain: float  # among the rows with a known value, times their share of the weight
+    intrinsic_value: float  # the entropy of the branches' weights, with the gaps as one more
+    gain_ratio: float
+    gini: float  # of the branches, weighted, among the rows with a known value
+    threshold: Any  # a number or a time; NaN for categories and for a constant column
+
+
+class FeatureScores(list[FeatureScore]):
+    """A list with a row for each column. It prints as a table, and `pd.DataFrame` takes it."""
+
+    def __repr__(self) -> str:
+        from rich.cells import cell_len
+
+        rows = [FeatureScore._fields, *map(_cells, self)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        lines = []
+        for name, *figures in rows:
+            right = (cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=True))
+            lines.append("  ".join([name + " " * (widths[0] - cell_len(name)), *right]).rstrip())
+        return "\n".join(lines)
+
+
+def entropy(y: Any, sample_weight: Any = None) -> float:
+    """The entropy of the labels `y`, in bits."""
+    return float(entropy_of(_class_shares(y, sample_weight)))
+
+
+def gini(y: Any, sample_weight: Any = None) -> float:
+    """The Gini impurity of the labels `y`: the chance that two drawn at random differ."""
+    shares = _class_shares(y, sample_weight)
+    return math.fsum(shares * (1.0 - shares))
+
+
+@validate_params(
+    {name: BaseModel._parameter_constraints[name] for name in ("backend", "n_jobs")},
+    prefer_skip_nested_validation=True,
+)
+def score_features(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    categorical_features: Any = "from_dtype",
+    backend: str = "auto",
+    n_jobs: int | None = None,
+) -> FeatureScores:
+    """How well each column of `X`, alone, tells the classes `y` apart.
+
+    A categorical column is split into one branch per category, and a numeric one at the midpoint
+    with the highest gain. Columns that look like IDs are kept. The options are those of the
+    estimators.
+
+    Returns
+    -------
+    FeatureScores
+        In the order of the columns: named tuples of `feature`, `gain`, `intrinsic_value`,
+        `gain_ratio`, `gini` and `threshold`.
+    """
+    n_rows = count_rows(X)
+    weights = _read_weights(sample_weight, n_rows)
+    _, classes, order = encode_classes(y, n_rows)
+    rows = None if weights.all() else weights > 0
+    schema, table = learn_schema(X, categorical_features, rows=rows, keep_ids=True)
+    data = Labelled(table, classes, order, weights)
+    found = backends.run(
+        backend, n_jobs, data.work(1), table, lambda chosen: score_columns(stages_of(chosen), data)
+    )
+    return FeatureScores(
+        FeatureScore(feature.name, *figures, _decode(feature, threshold))  # type: ignore[call-arg]
+        for feature, (*figures, threshold) in zip(schema.features, found.tolist(), strict=True)
+    )
+
+
+def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = check_weights(sample_weight, n_rows)
+    return np.ones(n_rows) if weights is None else weights / weight_unit(weights)
+
+
+def _class_shares(y: Any, sample_weight: Any) -> np.ndarray:
+    if isinstance(y, str) or not hasattr(y, "__len__"):
+        raise TypeError(f"y must be a sequence of labels; got {type(y).__name__}.")
+    if len(y) == 0:
+        raise ValueError("y is empty. The impurity of no labels is not defined.")
+    counts = np.bincount(encode_classes(y, len(y))[1], _read_weights(sample_weight, len(y)))
+    return counts / counts.sum()
+
+
+def _decode(feature: Feature, threshold: float) -> Any:
+    """A threshold in the terms of the user's column."""
+    if feature.is_plain or not math.isfinite(threshold):
+        return threshold
+    whole = whole_value(feature, threshold)
+    if feature.unit is None:
+        return whole
+    kind = "timedelta64" if feature.kind == "duration" else "datetime64"
+    return np.array(whole).astype(f"{kind}[{feature.unit}]")[()]
+
+
+def _cells(row: FeatureScore) -> tuple[str, ...]:
+    figures = ("" if math.isnan(figure) else f"{figure:.4f}" for figure in row[1:-1])
+    threshold = row.threshold
+    if isinstance(threshold, float):
+        threshold = "" if math.isnan(threshold) else f"{threshold:.15g}"
+    return printable(row.feature), *figures, str(threshold)

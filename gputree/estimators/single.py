@@ -1,0 +1,152 @@
+"""What every single tree has, whatever its splits: a size, importances, and ways to be pruned."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+
+from ..data.table import Array, Table
+from ..export.webpage import notebook_view
+from ..growth.validation import End, prune_on_validation, squared_error, wrong_label
+from .base import BaseModel, on_host
+from .controls import read_seed
+from .held_out import Validation, hold_out, read_validation
+from .training import Training
+
+ON_VALIDATION = ("pre", "post")
+
+
+class SingleTree(BaseModel):
+    pruning: str | None
+    validation_fraction: float
+    random_state: Any
+    verbose: int
+    tree_: Any
+
+    _parameter_constraints = {
+        **BaseModel._parameter_constraints,
+        "pruning": [StrOptions(set(ON_VALIDATION)), None],
+        "validation_fraction": [Interval(RealNotInt, 0.0, 1.0, closed="neither")],
+        "random_state": ["random_state"],
+    }
+    _cuts: ClassVar[dict[str, Callable[..., Any]]]  # how to apply each limit to a grown tree
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Grow the tree. `X` is an array or a table, on the host or on a GPU.
+
+        With `pruning="pre"` or `"post"`, the tree is pruned on `X_val` and `y_val`. Without them,
+        a `validation_fraction` of the rows is held out.
+        """
+        training, validation = self._read_training(X, y, sample_weight), None
+        if any(each is not None for each in (X_val, y_val, sample_weight_val)):
+            if self.pruning not in ON_VALIDATION:
+                raise ValueError(
+                    f"Validation rows were given, but pruning={self.pruning!r} does not use them. "
+                    "Set pruning to 'pre' or 'post'."
+                )
+            validation = read_validation(
+                self, training.schema, training.classes, X_val, y_val, sample_weight_val
+            )
+        elif self.pruning in ON_VALIDATION:
+            seed = read_seed(self.random_state)
+            training, validation = hold_out(training, self.validation_fraction, seed)
+        self._grow(training)
+        if validation is not None:
+            self._prune_on(validation, top_down=self.pruning == "pre")
+        return self
+
+    def prune(
+        self,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        *,
+        ccp_alpha: float | None = None,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+    ) -> Self:
+        """A smaller copy, made without the training data. This model stays as it is.
+
+        The limits apply first. Then, given validation rows, each subtree that does worse on them
+        than a leaf is removed (reduced-error pruning). `ccp_alpha` is for CART only.
+        """
+        self._check_fitted()
+        model = copy.copy(self)
+        for name, limit, tighter in (
+            ("max_depth", max_depth, min),
+            ("max_leaf_nodes", max_leaf_nodes, min),
+            ("ccp_alpha", ccp_alpha, max),
+        ):
+            if limit is not None:
+                model.set_params(**{name: limit})._validate_params()
+                model.tree_ = self._cuts[name](model.tree_, limit)
+                setattr(model, name, tighter(limit, getattr(self, name) or limit))
+        if any(each is not None for each in (X_val, y_val, sample_weight_val)):
+            classes = getattr(self, "classes_", None)
+            rows = read_validation(self, self.schema_, classes, X_val, y_val, sample_weight_val)
+            model._prune_on(rows, top_down=False)
+        return model
+
+    def apply(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        """(n_rows, node_count): 1 for the nodes that a row passes on its way to `apply(X)`."""
+        nodes = on_host(self.apply(X))
+        return self.tree_.paths_to(nodes)
+
+    def get_depth(self) -> int:
+        self._check_fitted()
+        return self.tree_.max_depth
+
+    def get_n_leaves(self) -> int:
+        self._check_fitted()
+        return self.tree_.n_leaves
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in impurity."""
+        self._check_fitted()
+        return self.tree_.compute_feature_importances()
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        """Check the parameters and the data."""
+        raise NotImplementedError
+
+    def _grow(self, training: Training) -> None:
+        """Set the fitted attributes."""
+        raise NotImplementedError
+
+    def _ends(self, table: Table) -> Iterator[End]:
+        """Where the rows of `table` end, and what part of each row ends there."""
+        raise NotImplementedError
+
+    def _node_labels(self) -> np.ndarray:
+        return self.tree_.value[:, 0].argmax(axis=1)
+
+    def _prune_on(self, validation: Validation, *, top_down: bool) -> None:
+        table, targets, weights = validation
+        if hasattr(self, "classes_"):
+            loss = wrong_label(self._node_labels(), targets)
+        else:
+            loss = squared_error(self.tree_.value[:, 0, 0], targets)
+        ends = ((rows, nodes, parts * weights[rows]) for rows, nodes, parts in self._ends(table))
+        self.tree_ = prune_on_validation(self.tree_, ends, loss, top_down=top_down)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():
+            bundle["text/html"] = notebook_view(self)
+        return bundle

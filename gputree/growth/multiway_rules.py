@@ -1,0 +1,143 @@
+"""When ID3 and C4.5 stop, and which column they choose from the figures of a search.
+
+`figures` is (N_FIGURES, n_nodes, n_columns), on the host; see `gputree_kernels.multiway.layout`.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from gputree_kernels.arrays.multiway_search import last_records
+from gputree_kernels.multiway import layout
+from gputree_kernels.multiway.criteria import ONE_BIT, SCORE_STEPS, TOLERANCE, is_at_least, to_score
+from gputree_kernels.multiway.layout import NO_COLUMN, CutRule, Ranks
+from gputree_kernels.primitives import xlog2x
+
+NO_GAIN = 1e-10  # bits; anything less is rounding
+SCORE_TOLERANCE = round(TOLERANCE * SCORE_STEPS)
+MIN_SIDE_SHARE = 0.1  # of the known weight per class, on each side of a cut
+BELOW_AVERAGE = 0.001  # how far under the average a gain may be
+MANY_VALUES = 0.3  # categories per row, from which a column stays out of the average
+
+
+class Rules(Protocol):
+    @property
+    def shares_gaps(self) -> bool: ...
+
+    @property
+    def cut_rule(self) -> CutRule: ...
+
+    def score_scale(
+        self, counts: np.ndarray, n_rows: np.ndarray, entropy: np.ndarray
+    ) -> np.ndarray:
+        """For each node, what turns weight x gain into a score; 0 if it stays a leaf."""
+
+    def choose(
+        self, figures: np.ndarray, ranks: Ranks, weight: np.ndarray, entropy: np.ndarray
+    ) -> np.ndarray:
+        """The column that each node splits on, or NO_COLUMN."""
+
+
+@dataclass(frozen=True)
+class ID3Rules:
+    min_samples_split: int
+    min_samples_leaf: int
+    min_gain: float
+
+    shares_gaps = False
+
+    @property
+    def cut_rule(self) -> CutRule:
+        return CutRule(min_rows=float(self.min_samples_leaf))
+
+    def score_scale(
+        self, counts: np.ndarray, n_rows: np.ndarray, entropy: np.ndarray
+    ) -> np.ndarray:
+        is_open = self.is_enough(entropy)
+        is_open &= n_rows >= max(self.min_samples_split, 2 * self.min_samples_leaf)
+        return _quotient(SCORE_STEPS * is_open, counts.sum(axis=1) * entropy)
+
+    def choose(
+        self, figures: np.ndarray, ranks: Ranks, weight: np.ndarray, entropy: np.ndarray
+    ) -> np.ndarray:
+        remaining = (figures[layout.REMAINING_INFO] + figures[layout.GAP_INFO]) / ONE_BIT
+        gain = entropy[:, None] - remaining
+        is_candidate = self.is_enough(gain) & (figures[layout.N_SHORT_BRANCHES] == 0)
+        scores = to_score(gain, _quotient(SCORE_STEPS, entropy)[:, None])
+        return _best_columns(scores * is_candidate, tolerance=0.0)
+
+    def is_enough(self, gain: np.ndarray) -> np.ndarray:
+        return (gain > NO_GAIN) & (gain > self.min_gain - NO_GAIN)
+
+
+@dataclass(frozen=True)
+class C45Rules:
+    min_samples_split: float
+    min_samples_leaf: float
+    n_classes: int
+    total_weight: float
+
+    shares_gaps = True
+
+    @property
+    def cut_rule(self) -> CutRule:
+        return CutRule(
+            min_weight=float(self.min_samples_leaf),
+            min_share=MIN_SIDE_SHARE / self.n_classes,
+            tolerance=float(SCORE_TOLERANCE),
+        )
+
+    def score_scale(
+        self, counts: np.ndarray, n_rows: np.ndarray, entropy: np.ndarray
+    ) -> np.ndarray:
+        weight = counts.sum(axis=1)
+        is_open = is_at_least(weight, max(self.min_samples_split, 2 * self.min_samples_leaf))
+        is_open &= ~is_at_least(counts.max(axis=1), weight)
+        return SCORE_STEPS * is_open / weight
+
+    def choose(
+        self, figures: np.ndarray, ranks: Ranks, weight: np.ndarray, entropy: np.ndarray
+    ) -> np.ndarray:
+        n_cuts = np.maximum(figures[layout.N_CUTS], 1.0)
+        gain = known_gain(figures) - xlog2x(n_cuts) / n_cuts / weight[:, None]
+        is_candidate = np.where(
+            ranks.is_numeric,
+            (figures[layout.LOW_RANK] < figures[layout.HIGH_RANK]) & (gain > TOLERANCE),
+            figures[layout.N_HEAVY_BRANCHES] >= 2,
+        )
+        is_many_valued = ~ranks.is_numeric & is_at_least(ranks.gap, MANY_VALUES * self.total_weight)
+        is_averaged = is_candidate & (~is_many_valued | is_many_valued.all())
+        n_averaged = is_averaged.sum(axis=1, keepdims=True)
+        average = _quotient((gain * is_averaged).sum(axis=1, keepdims=True), n_averaged)
+        is_candidate &= (n_averaged > 0) & (gain >= average - BELOW_AVERAGE)
+        scores = to_score(gain_ratio(gain, figures), SCORE_STEPS)
+        return _best_columns(scores * is_candidate, SCORE_TOLERANCE)
+
+
+def known_gain(figures: np.ndarray) -> np.ndarray:
+    """The gain among the rows with a known value, times their share of the weight."""
+    gain = (figures[layout.KNOWN_INFO] - figures[layout.REMAINING_INFO]) / ONE_BIT
+    return np.where(gain > NO_GAIN, gain, 0.0)
+
+
+def gain_ratio(gain: np.ndarray, figures: np.ndarray) -> np.ndarray:
+    return _quotient(gain, figures[layout.SPLIT_INFO] / ONE_BIT)
+
+
+def entropy_of(counts: np.ndarray) -> np.ndarray:
+    """The entropy in bits of each row of weights; 0 for an empty one."""
+    return 0.0 - xlog2x(_quotient(counts, counts.sum(axis=-1, keepdims=True))).sum(axis=-1)
+
+
+def _best_columns(scores: np.ndarray, tolerance: float) -> np.ndarray:
+    n_nodes, n_columns = scores.shape
+    best = last_records(np, np.arange(scores.size) // n_columns, scores.ravel(), 0.0, tolerance)
+    columns = np.full(n_nodes, NO_COLUMN)
+    columns[best // n_columns] = best % n_columns
+    return columns
+
+
+def _quotient(dividend: np.ndarray | float, divisor: np.ndarray) -> np.ndarray:
+    """0 where the divisor is."""
+    return dividend / np.where(divisor > 0, divisor, np.inf)

@@ -1,0 +1,60 @@
+"""Send rows down a multiway tree."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gputree_kernels.arrays.segments import spread
+from gputree_kernels.multiway.criteria import slot_of
+from gputree_kernels.multiway.layout import Array, Routes, Shares
+
+MAX_PARTS = 2**20  # of shared rows, moved at once
+SHARE_STEPS = 2.0**52  # parts of an answer are whole numbers of this unit: any order sums alike
+
+
+def descend(xp: Any, routes: Routes, X: Array, rows: Array, nodes: Array) -> Array:
+    """The node at which each of the `rows` of `X` stops, if it starts from `nodes`."""
+    stops, moving = nodes.copy(), xp.arange(len(nodes))
+    while len(moving):
+        values = X[rows[moving], routes.column[nodes]]
+        slots = slot_of(values, routes.threshold[nodes], routes.n_branches[nodes])
+        nodes = routes.targets[routes.first_slot[nodes] + slots.astype(xp.int64)]
+        goes_on = xp.flatnonzero(nodes >= 0)
+        moving, nodes = moving[goes_on], nodes[goes_on]
+        stops[moving] = nodes
+    return stops
+
+
+def share_out(
+    xp: Any, shares: Shares, stops: Array, descend_from: Callable[[Array, Array], Array]
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Follow rows on from their first `stops`, yielding (rows, final nodes, parts of the rows).
+
+    A row can reach every leaf, so this goes depth first, with a bounded number of parts at a time.
+    """
+    n_children = xp.diff(shares.offsets)
+    stack = [(xp.arange(len(stops)), stops, xp.ones(len(stops)))]
+    while stack:
+        rows, nodes, parts = stack.pop()
+        sizes = n_children[nodes]
+        size = int(sizes.sum())
+        if size > MAX_PARTS and len(rows) > 1:
+            for half in slice(len(rows) // 2), slice(len(rows) // 2, None):
+                stack.append((rows[half], nodes[half], parts[half]))
+            continue
+        final = xp.flatnonzero(sizes == 0)
+        yield rows[final], nodes[final], parts[final]
+        if size:
+            source, links = spread(xp, shares.offsets[nodes], sizes)
+            nodes = descend_from(rows[source], shares.children[links])
+            stack.append((rows[source], nodes, parts[source] * shares.shares[links]))
+
+
+def mix_answers(
+    xp: Any, value: Array, n_rows: int, ends: Iterator[tuple[Array, Array, Array]]
+) -> Array:
+    """The class shares of each row, from the (rows, nodes, parts) of `share_out`."""
+    sums = xp.zeros((value.shape[1], n_rows))
+    for rows, nodes, parts in ends:
+        for label, total in enumerate(sums):
+            xp.add.at(total, rows, xp.rint(value[nodes, label] * parts * SHARE_STEPS))
+    return (sums / sums.sum(axis=0)).T

@@ -1,0 +1,108 @@
+"""Rank the columns of a multiway tree's table, and move its rows from nodes to their children."""
+
+from typing import Any
+
+from gputree_kernels.arrays.segments import spread
+from gputree_kernels.multiway.criteria import branch_of, part_of
+from gputree_kernels.multiway.layout import Array, Entries
+
+NARROW_KEYS = 2**16  # NumPy sorts 16-bit keys by radix
+
+
+def rank_values(xp: Any, column: Array, ranks: Array) -> Array:
+    """The distinct values of a numeric column, ascending. Writes each row's place to `ranks`."""
+    values = as_float64(xp, column)
+    is_gap = xp.isnan(values)
+    n_known = len(values) - int(xp.count_nonzero(is_gap))
+    known = xp.flatnonzero(~is_gap) if n_known < len(values) else None
+    order, ordered = _sort(xp, values if known is None else values[known])
+    order = order if known is None else known[order]
+    is_new = starts_run(xp, ordered)
+    distinct = ordered[is_new] + 0.0  # -0.0 becomes 0.0
+    ranks[...] = len(distinct)
+    ranks[order] = xp.cumsum(is_new, dtype=xp.int32) - 1
+    return distinct
+
+
+def _sort(xp: Any, values: Array) -> tuple[Array, Array]:
+    """The order of `values`, and the values in it.
+
+    NumPy sorts numbers several times as fast as it finds their order, so each value's lowest bits
+    give way to its position. That leaves little or nothing for a second sort.
+    """
+    if xp.__name__ == "cupy":
+        order = xp.argsort(values)
+        return order, values[order]
+    mask = (1 << len(values).bit_length()) - 1
+    bits = values.view(xp.int64)
+    order = (bits ^ ((bits >> 63) & (2**63 - 1))) & ~mask | xp.arange(len(values))
+    order.sort()
+    order &= mask
+    values = values[order]
+    if (values[1:] < values[:-1]).any():
+        again = xp.argsort(values, kind="stable")
+        return order[again], values[again]
+    return order, values
+
+
+def as_float64(xp: Any, column: Array) -> Array:
+    values = column.astype(xp.float64)
+    if column.dtype == xp.float32 and xp.__name__ == "cupy":  # its casts flush subnormals
+        bits = column.copy().view(xp.int32)
+        size = bits & 0x7FFFFFFF
+        subnormal = xp.where(bits < 0, -size, size) * 2.0**-149
+        values = xp.where(size < 2**23, subnormal, values)
+    return values
+
+
+def starts_run(xp: Any, values: Array) -> Array:
+    """Where a value differs from the one before it."""
+    is_new = xp.ones(len(values), bool)
+    is_new[1:] = values[1:] != values[:-1]
+    return is_new
+
+
+def gather_entries(
+    xp: Any,
+    source: tuple[Array, Array],
+    classes: Array,
+    starts: Array,
+    sizes: Array,
+    shares: Array,
+    step: float,
+    n_classes: int,
+) -> tuple[Entries, Array]:
+    """Copy two ranges of the `source` rows and weights for each node: its own rows, and gaps.
+
+    The weights of each range are multiplied by its element of `shares`. Also returns each node's
+    weight by class.
+    """
+    ranges, picked = spread(xp, starts, sizes)
+    rows, weights = source[0][picked], source[1][picked]
+    weights = part_of(weights, shares[ranges], step)
+    offsets = xp.zeros(len(sizes) // 2 + 1, xp.int64)
+    offsets[1:] = xp.cumsum(sizes)[1::2]
+    entries = Entries(offsets, ranges >> 1, rows, classes[rows], weights)
+    keys = entries.nodes * n_classes + entries.classes
+    return entries, xp.bincount(keys, weights, len(sizes) // 2 * n_classes).reshape(-1, n_classes)
+
+
+def group_by_branch(
+    xp: Any, cells: Array, entries: Entries, tests: Array, n_groups: int
+) -> tuple[tuple[Array, Array], Array, Array]:
+    """The rows and weights in order of group, and the size and weight of each group.
+
+    `tests` has five rows: each node's column, gap rank, cut, number of branches and first group.
+    The group of its gaps follows those of its branches. A leaf has no branches and one group.
+    """
+    column, gap, cut, n_branches, first = (field[entries.nodes] for field in tests)
+    rank = cells.ravel()[column * cells.shape[1] + entries.rows]
+    groups = first + xp.minimum(branch_of(rank, gap, cut, n_branches), n_branches)
+    order = xp.argsort(
+        groups.astype(xp.uint16) if n_groups <= NARROW_KEYS else groups, kind="stable"
+    )
+    return (
+        (entries.rows[order], entries.weights[order]),
+        xp.bincount(groups, None, n_groups),
+        xp.bincount(groups, entries.weights, n_groups),
+    )

@@ -1,0 +1,74 @@
+"""C4.5's pruning, compiled. Its three passes over rows get loops in place of array operations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import uint64
+from numba.extending import overload
+
+from ..multiway import pessimistic
+from ..multiway.criteria import branch_of, part_of
+from ..multiway.layout import Array, Branching
+from ..multiway.pessimistic import Confidence, Sample, Visit
+from ..primitives import JIT_OPTIONS, Function
+from .compiler import kernel
+
+
+def _compiled_for(array_form: Callable[..., Any]) -> Callable[[Function], Function]:
+    def register(loop: Function) -> Function:
+        overload(array_form, jit_options=JIT_OPTIONS, strict=False)(lambda *args: loop)
+        return loop
+
+    return register
+
+
+@_compiled_for(pessimistic.count_classes)
+def _count_classes(classes: Array, rows: Array, weights: Array, counts: Array) -> None:
+    for label in range(len(counts)):
+        counts[label] = 0.0
+    for i in range(len(rows)):
+        counts[uint64(classes[uint64(rows[i])])] += weights[i]
+
+
+@_compiled_for(pessimistic.sort_by_branch)
+def _sort_by_branch(
+    cells: Array, gap: int, cut: int, n_branches: int, rows: Array, weights: Array
+) -> tuple[Array, Array, Array, Array]:
+    branches, offsets = np.empty(len(rows), np.int32), np.empty(n_branches + 3, np.int64)
+    totals = np.empty(n_branches + 1, np.float64)
+    offsets[0] = offsets[1] = 0
+    for branch in range(n_branches + 1):
+        offsets[branch + 2], totals[branch] = 0, 0.0
+    for i in range(len(rows)):
+        branch = branch_of(cells[uint64(rows[i])], gap, cut, n_branches)
+        branches[i] = branch
+        offsets[uint64(branch + 2)] += 1
+        totals[uint64(branch)] += weights[i]
+    for branch in range(n_branches + 1):
+        offsets[branch + 2] += offsets[branch + 1]
+    # Each branch's start, kept one place further on, moves up to the next one's as it fills.
+    new_rows, new_weights = np.empty(len(rows), np.int32), np.empty(len(rows), np.float64)
+    for i in range(len(rows)):
+        cursor = uint64(branches[i] + 1)
+        place = uint64(offsets[cursor])
+        offsets[cursor] += 1
+        new_rows[place], new_weights[place] = rows[i], weights[i]
+    return new_rows, new_weights, offsets, totals
+
+
+@_compiled_for(pessimistic.join_gaps)
+def _join_gaps(visit: Visit, step: float) -> tuple[Array, Array]:
+    n_own, n_gaps = visit.end - visit.start, len(visit.rows) - visit.gaps
+    rows, weights = np.empty(n_own + n_gaps, np.int32), np.empty(n_own + n_gaps, np.float64)
+    for i in range(n_own):
+        rows[i], weights[i] = visit.rows[visit.start + i], visit.weights[visit.start + i]
+    for i in range(n_gaps):
+        rows[n_own + i] = visit.rows[visit.gaps + i]
+        weights[n_own + i] = part_of(visit.weights[visit.gaps + i], visit.share, step)
+    return rows, weights
+
+
+@kernel
+def prune(tree: Branching, sample: Sample, confidence: Confidence, raises: bool) -> None:
+    pessimistic.prune(tree, sample, confidence, raises)

@@ -1,0 +1,214 @@
+"""Score the multiway split of every open (node, column); see `arrays.multiway_search`."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from ..multiway import criteria, layout
+from ..multiway.layout import Array, CutRule, Entries, NodeSums, Ranks
+from ..primitives import formula, xlog2x
+from .compiler import kernel, routine
+from .multiway_sort import Items, allocate_items, list_items
+
+N_LOGS = 2**16
+
+
+class Tallies(NamedTuple):
+    """Scratch, with an element for each class."""
+
+    known: Array  # the weight of the rows whose value is known
+    part: Array  # the weight left of a cut, or in one branch; 0 between uses
+    terms: Array
+    present: Array  # the classes of one branch
+
+
+def search_columns(
+    ranks: Ranks, columns: Array, entries: Entries, sums: NodeSums, rule: CutRule
+) -> Array:
+    """The figures of `layout` as (n_columns, n_nodes, N_FIGURES)."""
+    n_nodes, n_classes = sums.counts.shape
+    figures = np.zeros((len(columns), n_nodes, layout.N_FIGURES))
+    items = allocate_items(np.diff(entries.offsets).max())
+    known, part, terms = np.zeros((3, n_classes))
+    tallies = Tallies(known, part, terms, np.empty(n_classes + 1, np.int32))
+    _search(ranks, columns, entries, sums, rule, _logs(), items, tallies, figures)
+    return figures
+
+
+@cache
+def _logs() -> Array:
+    return xlog2x(np.arange(float(N_LOGS)))
+
+
+@kernel(_nrt=False)
+def _search(
+    ranks: Ranks,
+    columns: Array,
+    entries: Entries,
+    sums: NodeSums,
+    rule: CutRule,
+    logs: Array,
+    items: Items,
+    tallies: Tallies,
+    figures: Array,
+) -> None:
+    for place in range(len(columns)):  # outermost, so that a column stays in the cache
+        column = columns[place]
+        gap = ranks.gap[column]
+        for node in range(len(sums.weight)):
+            if sums.score_scale[node] == 0:
+                continue
+            found, weight = figures[place, node], sums.weight[node]
+            n_items = list_items(ranks.cells[column], gap, entries, node, len(tallies.known), items)
+            n_known = _leave_out_gaps(items, n_items, gap, sums, node, tallies, found)
+            n_rows = entries.offsets[node + 1] - entries.offsets[node] - found[layout.N_GAPS]
+            middle = -1
+            if ranks.is_numeric[column]:
+                middle = _find_cut(items, n_known, n_rows, sums, node, rule, logs, tallies, found)
+                has_cut = middle < n_known
+                found[layout.LOW_RANK] = items.ranks[middle - 1] if has_cut else gap
+                found[layout.HIGH_RANK] = items.ranks[middle] if has_cut else gap
+            start = 0
+            while start < n_items:
+                end = _end_of_branch(items.ranks, start, middle, n_known, n_items)
+                _tally(items, start, end, start == n_known, weight, rule, tallies, found)
+                start = end
+
+
+@routine
+def _leave_out_gaps(
+    items: Items,
+    n_items: int,
+    gap: int,
+    sums: NodeSums,
+    node: int,
+    tallies: Tallies,
+    found: Array,
+) -> int:
+    """Sum up the rows whose value is known, and return the number of their items."""
+    known, weight = tallies.known, sums.weight[node]
+    for label in range(len(known)):
+        known[label] = sums.counts[node, label]
+    while n_items > 0 and items.ranks[n_items - 1] == gap:
+        n_items -= 1
+        known[items.classes[n_items]] -= items.weights[n_items]
+        found[layout.N_GAPS] += items.n_rows[n_items]
+    for label in range(len(known)):
+        if known[label] > 0:
+            found[layout.KNOWN_WEIGHT] += known[label]
+            found[layout.KNOWN_INFO] += _bits(known[label], weight)
+    found[layout.KNOWN_INFO] -= _bits(found[layout.KNOWN_WEIGHT], weight)
+    return n_items
+
+
+@routine
+def _find_cut(
+    items: Items,
+    n_known: int,
+    n_rows: float,
+    sums: NodeSums,
+    node: int,
+    rule: CutRule,
+    logs: Array,
+    tallies: Tallies,
+    found: Array,
+) -> int:
+    """The first item right of the best cut, or `n_known` if there is none."""
+    known, part, terms, _ = tallies
+    scale, weight = sums.term_scale[node], found[layout.KNOWN_WEIGHT]
+    score_scale, least = sums.score_scale[node] / scale, criteria.min_side_weight(weight, rule)
+    class_terms = 0.0
+    for label in range(len(known)):
+        terms[label] = _term(known[label], scale, logs)
+        class_terms += terms[label]
+    known_info = _term(weight, scale, logs) - class_terms
+    best, best_score, n_cuts, left, n_left = n_known, rule.floor, 0, 0.0, 0.0
+    for i in range(uint64(max(n_known - 1, 0))):
+        label, following = uint64(items.classes[i]), i + uint64(1)
+        on_left = part[label] + items.weights[i]
+        both = _term(on_left, scale, logs) + _term(known[label] - on_left, scale, logs)
+        class_terms += both - terms[label]
+        part[label], terms[label] = on_left, both
+        left += items.weights[i]
+        n_left += items.n_rows[i]
+        if (
+            (items.ranks[i] != items.ranks[following])
+            & criteria.is_legal_side(n_left, left, least, rule)
+            & criteria.is_legal_side(n_rows - n_left, weight - left, least, rule)
+        ):
+            n_cuts += 1
+            side_terms = _term(left, scale, logs) + _term(weight - left, scale, logs)
+            score = criteria.cut_score(known_info, side_terms, class_terms, score_scale)
+            if score > best_score + rule.tolerance:
+                best, best_score = np.int64(following), score
+    for label in range(len(known)):
+        part[label] = 0.0
+    found[layout.N_CUTS] = n_cuts
+    return best
+
+
+@routine
+def _end_of_branch(ranks: Array, start: int, middle: int, n_known: int, n_items: int) -> int:
+    """`middle` is -1 for categories."""
+    if start == n_known:
+        return n_items
+    if middle >= 0:
+        return middle if start < middle else n_known
+    end = start + 1
+    while end < n_known and ranks[end] == ranks[start]:
+        end += 1
+    return end
+
+
+@routine
+def _tally(
+    items: Items,
+    start: int,
+    end: int,
+    is_gap: bool,
+    whole: float,
+    rule: CutRule,
+    tallies: Tallies,
+    found: Array,
+) -> None:
+    """Add one branch to the figures."""
+    part, present = tallies.part, tallies.present
+    n_present, n_rows, weight = 0, 0, 0.0
+    for i in range(uint64(start), uint64(end)):
+        label = uint64(items.classes[i])
+        present[uint64(n_present)] = label
+        n_present += part[label] == 0
+        part[label] += items.weights[i]
+        weight += items.weights[i]
+        n_rows += items.n_rows[i]
+    bits = _bits(weight, whole)
+    info, purity = -bits, 0.0
+    for i in range(n_present):
+        count, part[present[i]] = part[present[i]], 0.0
+        info += _bits(count, whole)
+        purity += criteria.whole_purity(count, weight, whole)
+    found[layout.GAP_INFO if is_gap else layout.REMAINING_INFO] += info
+    found[layout.SPLIT_INFO] += bits
+    found[layout.N_SHORT_BRANCHES] += n_rows < rule.min_rows
+    if not is_gap:
+        found[layout.PURITY] += purity
+        found[layout.N_HEAVY_BRANCHES] += criteria.is_at_least(weight, rule.min_weight)
+
+
+@routine
+def _bits(part: float, weight: float) -> float:
+    return criteria.whole_bits(part, weight)
+
+
+@formula
+def _term(weight: float, scale: float, logs: Array) -> float:
+    whole = np.int64(weight)
+    is_listed = (whole == weight) & (whole < N_LOGS)
+    return criteria.to_term(logs[uint64(whole)] if is_listed else _xlog2x(weight), scale)
+
+
+@routine
+def _xlog2x(weight: float) -> float:
+    return xlog2x(weight)

@@ -1,0 +1,111 @@
+"""Put one node's entries in the order of one column, for `multiway_search`.
+
+The result is a list of items: a rank, a class, a weight and a number of rows. Where there are few
+ranks, entries are counted and an item stands for many. Elsewhere they are sorted, and each is one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+from numba.cpython.unsafe.numbers import leading_zeros
+
+from ..multiway.layout import Array, Entries
+from .compiler import routine
+
+FEW_KEYS = 40  # up to this many are placed by counting the smaller ones, which vectorises
+DIGIT_BITS = 11
+LOW_HALF = 0xFFFFFFFF
+
+
+class Items(NamedTuple):
+    ranks: Array
+    classes: Array
+    weights: Array
+    n_rows: Array
+    keys: Array  # this and the rest are scratch
+    spare: Array
+    digits: Array
+
+
+def allocate_items(size: int) -> Items:
+    ranks, classes, n_rows = np.empty((3, size), np.int32)
+    keys, spare = np.empty((2, size), np.int64)
+    digits = np.empty(2**DIGIT_BITS, np.uint32)
+    return Items(ranks, classes, np.empty(size), n_rows, keys, spare, digits)
+
+
+@routine
+def list_items(
+    cells: Array, gap: int, entries: Entries, node: int, n_classes: int, items: Items
+) -> int:
+    """Fill in `items`, by ascending rank, and return their number."""
+    start = uint64(entries.offsets[node])
+    size = uint64(entries.offsets[node + 1]) - start
+    if (gap + 1) * n_classes <= size:
+        return _count(cells, gap, entries, start, size, n_classes, items)
+    keys, lowest, highest = items.keys, gap, 0
+    for i in range(size):
+        rank = np.int64(cells[uint64(entries.rows[start + i])])
+        keys[i] = rank << 32 | np.int64(i)
+        lowest, highest = min(lowest, rank), max(highest, rank)
+    if lowest < highest:
+        keys = _sort(keys, items.spare, items.digits, size, lowest, highest)
+    for i in range(size):
+        entry = start + uint64(keys[i] & LOW_HALF)
+        items.ranks[i], items.n_rows[i] = keys[i] >> 32, 1
+        items.classes[i], items.weights[i] = entries.classes[entry], entries.weights[entry]
+    return np.int64(size)
+
+
+@routine
+def _count(
+    cells: Array, gap: int, entries: Entries, start: int, size: int, n_classes: int, items: Items
+) -> int:
+    weights, n_rows = items.weights, items.n_rows
+    for place in range(uint64((gap + 1) * n_classes)):
+        weights[place], n_rows[place] = 0.0, 0
+    for i in range(start, start + size):
+        place = uint64(cells[uint64(entries.rows[i])] * n_classes + entries.classes[i])
+        weights[place] += entries.weights[i]
+        n_rows[place] += 1
+    n_items = 0
+    for rank in range(gap + 1):
+        for label in range(n_classes):  # an empty bin is overwritten by the next
+            place, item = uint64(rank * n_classes + label), uint64(n_items)
+            items.ranks[item], items.classes[item] = rank, label
+            weights[item], n_rows[item] = weights[place], n_rows[place]
+            n_items += n_rows[item] > 0
+    return n_items
+
+
+@routine
+def _sort(keys: Array, spare: Array, digits: Array, size: int, lowest: int, highest: int) -> Array:
+    """Returns whichever of `keys` and `spare` ends up sorted."""
+    if size <= FEW_KEYS:
+        for i in range(size):
+            place = 0
+            for other in range(size):
+                place += keys[other] < keys[i]
+            spare[uint64(place)] = keys[i]
+        return spare
+    n_bits = 64 - leading_zeros(highest - lowest)
+    widest = min(64 - leading_zeros(np.int64(size)), DIGIT_BITS)
+    n_passes = (n_bits + widest - 1) // widest
+    width = (n_bits + n_passes - 1) // n_passes
+    base, mask = lowest << 32, (1 << width) - 1
+    for number in range(n_passes):
+        shift = 32 + number * width
+        for digit in range(uint64(mask + 1)):
+            digits[digit] = 0
+        for i in range(size):
+            digits[uint64((keys[i] - base) >> shift & mask)] += 1
+        total = 0
+        for digit in range(uint64(mask + 1)):
+            digits[digit], total = total, total + digits[digit]
+        for i in range(size):
+            digit = uint64((keys[i] - base) >> shift & mask)
+            spare[digits[digit]] = keys[i]
+            digits[digit] += 1
+        keys, spare = spare, keys
+    return keys

@@ -1,0 +1,96 @@
+"""The formulas of ID3 and C4.5. Each takes scalars in a kernel, or NumPy or CuPy arrays."""
+
+from gputree_kernels.multiway.layout import Array, CutRule
+from gputree_kernels.primitives import (
+    formula,
+    larger,
+    mul,
+    power_above,
+    rint,
+    select,
+    smaller,
+    xlog2x,
+)
+
+TOLERANCE = 1e-6  # C4.5 takes weights and gains this close to be equal
+MAX_SIDE_WEIGHT = 25.0  # the most that `CutRule.min_share` can ask of one side of a cut
+ONE_BIT = 2.0**47  # an entropy is under 32 bits, so sums in this unit stay under 2**53
+SCORE_STEPS = 2.0**32
+MAX_SCORE = 2.0**37
+
+
+@formula
+def whole_bits(part: Array, weight: Array) -> Array:
+    """What `part` adds to the entropy of a node of this weight, as a whole number."""
+    return rint(mul(xlog2x(part / weight), -ONE_BIT))
+
+
+@formula
+def whole_purity(count: Array, branch_weight: Array, weight: Array) -> Array:
+    return rint(mul(mul(count / branch_weight, count / weight), ONE_BIT))
+
+
+@formula
+def to_score(gain: Array, scale: Array) -> Array:
+    """A gain as a whole number, so that equal gains reached by different sums tie."""
+    return smaller(larger(rint(mul(gain, scale)), 0.0), MAX_SCORE)
+
+
+def term_scale(weight: Array) -> Array:
+    """A power of two that keeps any sum of terms under 2**53 in a node of this weight."""
+    return 2.0**51 / power_above(abs(xlog2x(weight)) + 16.0 * weight)
+
+
+@formula
+def to_term(xlogx: Array, scale: Array) -> Array:
+    """A whole number, so that a row that changes sides changes a sum by exactly its own terms."""
+    return rint(mul(xlogx, scale))
+
+
+@formula
+def cut_score(known_info: Array, side_terms: Array, class_terms: Array, scale: Array) -> Array:
+    """The terms are summed over the two sides, and over each class on each side."""
+    return to_score(known_info - (side_terms - class_terms), scale)
+
+
+@formula
+def is_at_least(weight: Array, least: Array) -> Array:
+    return weight > least - TOLERANCE
+
+
+@formula
+def min_side_weight(known_weight: Array, rule: CutRule) -> Array:
+    share = mul(known_weight, rule.min_share)
+    capped = smaller(share, MAX_SIDE_WEIGHT)
+    return select(is_at_least(rule.min_weight, share), rule.min_weight, capped)
+
+
+@formula
+def is_legal_side(n_rows: Array, weight: Array, min_weight: Array, rule: CutRule) -> Array:
+    return (n_rows >= rule.min_rows) & is_at_least(weight, min_weight)
+
+
+@formula
+def branch_of(rank: Array, gap: Array, cut: Array, n_branches: Array) -> Array:
+    """The branch that a rank takes, or `n_branches` for a gap. A categorical `cut` is -1."""
+    return select(rank == gap, n_branches, select(cut < 0, rank, select(rank > cut, 1, 0)))
+
+
+@formula
+def gap_share(branch_weight: Array, known_weight: Array) -> Array:
+    """The part of a row with a gap that C4.5 sends down a branch."""
+    share = branch_weight / known_weight
+    return select(share > TOLERANCE, share, 0.0)
+
+
+@formula
+def part_of(weight: Array, share: Array, step: float) -> Array:
+    """`weight * share` as a whole number of steps, and at least one."""
+    return mul(larger(rint(mul(weight, share) / step), 1.0), step)
+
+
+@formula
+def slot_of(value: Array, threshold: Array, n_branches: Array) -> Array:
+    """The slot of `Routes` that an encoded value takes. NaN is not equal to itself."""
+    side = select(value != value, n_branches, select(value > threshold, 1, 0))
+    return select(threshold != threshold, value, side * 1.0)

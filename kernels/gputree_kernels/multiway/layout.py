@@ -1,0 +1,94 @@
+"""The arrays that the stages of a multiway tree hand to each other."""
+
+from typing import Any, NamedTuple
+
+Array = Any  # a NumPy or CuPy array
+
+NO_COLUMN = -1
+
+# What a search reports for each (node, column). Informations are in bits per unit of the node's
+# weight. They are sums of whole numbers (see `criteria.whole_bits`), so their order cannot matter.
+KNOWN_INFO = 0  # in the classes of the rows whose value is known
+REMAINING_INFO = 1  # what is left of that within the branches
+GAP_INFO = 2  # in the classes of the rows whose value is missing
+SPLIT_INFO = 3  # in the choice of branch, with the gaps as one more branch
+PURITY = 4  # the weight of each branch times (1 - its Gini impurity), in the same units
+KNOWN_WEIGHT = 5
+N_HEAVY_BRANCHES = 6  # those with a weight of at least `CutRule.min_weight`
+N_SHORT_BRANCHES = 7  # those with rows, but fewer than `CutRule.min_rows`; the gaps count as one
+N_GAPS = 8
+N_CUTS = 9  # the legal cuts of a numeric column
+LOW_RANK = 10  # the ranks on both sides of its best cut; with no such cut, both are the gap's
+HIGH_RANK = 11
+N_FIGURES = 12
+
+
+class Ranks(NamedTuple):
+    """A table as small integers: a category's code, or a number's place among distinct values."""
+
+    cells: Array  # (n_columns, n_rows) int32
+    gap: Array  # (n_columns,) int64, on the host: the rank of a gap, which is the highest
+    is_numeric: Array  # (n_columns,) bool, on the host
+
+
+class Entries(NamedTuple):
+    """The rows of a batch of nodes. With C4.5 a row can be in several, with a part of its weight.
+
+    Weights are whole multiples of a power of two, and all of them sum to fewer than 2**53 of it.
+    """
+
+    offsets: Array  # (n_nodes + 1,) int64: each node's part of the other arrays
+    nodes: Array  # int64: the node, counted within the batch; kernels leave it empty
+    rows: Array  # int32
+    classes: Array  # int32
+    weights: Array  # float64
+
+
+class NodeSums(NamedTuple):
+    counts: Array  # (n_nodes, n_classes) weight by class
+    weight: Array  # (n_nodes,)
+    score_scale: Array  # (n_nodes,) turns weight x gain into a score; 0 if the node stays a leaf
+    term_scale: Array  # (n_nodes,) see `criteria.term_scale`
+
+
+class CutRule(NamedTuple):
+    """Which cuts of a numeric column are legal, and which of them is the best.
+
+    Going upwards from a score of `floor`, a cut replaces the best so far only if its score is
+    higher by more than `tolerance`.
+    """
+
+    min_rows: float = 1.0
+    min_weight: float = 0.0
+    min_share: float = 0.0  # of the known weight; see `criteria.min_side_weight`
+    floor: float = 0.0
+    tolerance: float = 0.0
+
+
+class Branching(NamedTuple):
+    """A tree in which siblings are adjacent, and come after their parent."""
+
+    column: Array  # int64, NO_COLUMN for a leaf
+    cut: Array  # int64: the highest rank of a numeric split's first branch, otherwise -1
+    first_child: Array  # int64
+    n_children: Array  # int64
+    n_rows: Array  # int64
+    counts: Array  # (n_nodes, n_classes) weight by class
+
+
+class Routes(NamedTuple):
+    """A fitted tree for prediction. A node's slots are its branches, a gap, and an unseen value."""
+
+    column: Array  # int64; 0 for a leaf
+    threshold: Array  # float64; NaN at a categorical split
+    n_branches: Array  # int64
+    first_slot: Array  # int64
+    targets: Array  # int64, by slot: the next node, or -1 if the row stops here
+
+
+class Shares(NamedTuple):
+    """Where the rows that stop at a node go on to, if they are shared."""
+
+    offsets: Array  # (node_count + 1,) int64: each node's part of the other arrays
+    children: Array  # int64
+    shares: Array  # float64
