@@ -21,6 +21,7 @@ DRESSED_NUMBER = (  # with groups, a decimal comma, a currency, a percent sign o
     r"^[(+\-−]?\p{Sc}?\pZ?[+\-−]?(\p{Nd}+|\p{Nd}{1,3}([,.'’\pZ]\p{Nd}{2})*([,.'’\pZ]\p{Nd}{3})+)?"
     r"([.,．]\p{Nd}+)?([eE][+-]?\d+)?\pZ?[\p{Sc}%]?[)\-]?$"
 )
+FIRST_CELLS = 100
 NEARLY_ALL = 0.9
 FEW_WORDS, MANY_NUMBERS = 3, 10  # distinct values: such words are marks among measurements
 
@@ -41,28 +42,54 @@ class ColumnParser:
 
     def _parse(self, cells: Any) -> Any:
         if self.cell_type == "text":
-            return cells
+            return self._text(cells)
         if cells.null_count == len(cells):
             return pa.nulls(len(cells))
-        encoded = pc.dictionary_encode(cells)
+        if (fractions := self._plain_fractions(cells)) is not None:
+            return fractions
+        encoded = pc.dictionary_encode(cells)  # each distinct cell is examined once
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
-        self._distinct, self._indices = encoded.dictionary, encoded.indices
-        words = pc.utf8_trim_whitespace(self._distinct)
+        self._indices = encoded.indices
+        words = pc.utf8_trim_whitespace(encoded.dictionary)
         words = pc.if_else(pc.is_in(pc.utf8_lower(words), GAP_MARKS), None, words)
         if words.null_count == len(words):
-            return cells if self.cell_type in ("infer", "any") else pa.nulls(len(cells))
+            return self._text(cells) if self.cell_type in ("infer", "any") else pa.nulls(len(cells))
         values = self._convert(words)
-        return cells if values is None else values.take(self._indices)
+        return self._text(cells) if values is None else values.take(self._indices)
+
+    def _text(self, cells: Any) -> Any:
+        trimmed = pc.utf8_trim_whitespace(cells)
+        if self.options.trim:
+            return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+        if (row := pc.index(pc.equal(trimmed, cells), False).as_py()) >= 0:
+            warnings.warn(
+                f"Column {self.name!r} has spaces round its text (such as {cells[row].as_py()!r}), "
+                "and they count as part of it. --trim removes them.",
+                stacklevel=2,
+            )
+        return cells
+
+    def _plain_fractions(self, cells: Any) -> Any:
+        """A shortcut for clean measurements, whose cells mostly differ. Otherwise None."""
+        if self.cell_type == "time" or self.options.date_format or self.options.decimal != ".":
+            return None
+        try:
+            first = cells[:FIRST_CELLS].cast(pa.float64())  # a cast is slow to fail on many values
+            if not pc.any(pc.greater(first, pc.floor(first))).as_py():
+                return None
+            return cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
 
     def _convert(self, words: Any) -> Any:
         """The value of each distinct cell, or None if the column is text."""
-        if self.cell_type == "time":
-            return self._times(words)
         if self.options.date_format and self.cell_type != "number":
             times = dates.parse(words, [self.options.date_format])
             if times.null_count == words.null_count:
                 return times
+        if self.cell_type == "time":
+            return self._times(words)
         lower = pc.utf8_lower(words)
         if _all(_matches(lower, "^(true|false)$")):
             return pc.equal(lower, "true")
@@ -84,6 +111,7 @@ class ColumnParser:
     def _plain_numbers(self, words: Any) -> Any:
         """Numbers respelled with a decimal point and no groups."""
         decimal, thousands = self.options.decimal, self.options.thousands
+        words = pc.replace_substring(words, "\N{MINUS SIGN}", "-")
         if thousands:
             mark = {" ": r"\pZ", "'": "['’]"}.get(thousands, re.escape(thousands))
             grouped = rf"^[+-]?\d{{1,3}}({mark}\d\d)*({mark}\d{{3}})+({re.escape(decimal)}\d*)?$"
@@ -116,7 +144,7 @@ class ColumnParser:
             or (n_word_cells == 1 and share > 0.5)
         ):
             raise self._number_error(is_number)
-        if share >= 0.5:
+        if share >= 0.5 or n_numbers > n_words:
             example = self._first(pc.invert(looks_numeric))[0]
             self._warn(f"mixes numbers with text such as {example!r}, and is read as text")
 
@@ -134,13 +162,14 @@ class ColumnParser:
                 f"{place} has {cell!r}, which cannot be read as a date. Correct it, or give the "
                 f"spelling with --date-format (such as %d/%m/%Y){self._text_cure()}."
             )
-        (formats, times), (other_formats, other) = fitting[0], fitting[-1]
-        if not times.equals(other):
-            cell, place = self._first(pc.not_equal(times, other))
-            raise ValueError(
-                f"{place} has the ambiguous date {cell!r}. Say which order it is in with "
-                f"--date-format {formats[0]!r} or --date-format {other_formats[0]!r}."
-            )
+        formats, times = fitting[0]
+        for other_formats, other in fitting[1:]:
+            if not times.equals(other):
+                cell, place = self._first(pc.not_equal(times, other))
+                raise ValueError(
+                    f"{place} has the ambiguous date {cell!r}. Say which order it is in with "
+                    f"--date-format {formats[0]!r} or --date-format {other_formats[0]!r}."
+                )
         self._date_formats = [formats for formats, _ in fitting]
         return times
 
@@ -149,12 +178,12 @@ class ColumnParser:
         word = cell.strip()
         if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?", word):
             cure = "Pass --thousands ',' if the comma groups digits, or else --decimal ','"
-        elif match := re.fullmatch(r"[+-]?\d{1,3}(?:([.\s'’])\d{3})+(,\d*)?", word):
+        elif match := re.fullmatch(r"[+-]?\d{1,3}(?:([.\s'’])\d{3})+(?:(,\d*)|\.\d*)?", word):
             mark = " " if match[1].isspace() else match[1].replace("’", "'")
             cure = f"Pass --thousands {mark!r}" + (" --decimal ','" if match[2] else "")
         elif re.fullmatch(r"[+-]?\d*,\d+([eE][+-]?\d+)?", word):
             cure = "Pass --decimal ',' if that is a decimal comma"
-        elif place.endswith(" row 1"):
+        elif place.endswith(" row 1") and not re.search(r"\d", word):
             cure = "Correct it, delete a row of units, or pass --skip-rows if the header is lower"
         else:
             cure = "Write it as a plain number, or leave it empty if it is missing"

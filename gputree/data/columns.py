@@ -38,6 +38,14 @@ class Column:
     def level_list(self) -> list:
         return self.levels if isinstance(self.levels, list) else self.levels.to_pylist()
 
+    def without_unused_levels(self) -> "Column":
+        used, positions = np.unique(self.values, return_inverse=True)
+        if used[0] < 0:
+            used, positions = used[1:], positions - 1
+        if isinstance(self.levels, list):
+            return Column("category", positions, levels=[self.levels[i] for i in used])
+        return Column("category", positions, levels=self.levels.take(used))
+
     def present_levels(self, rows: np.ndarray | None = None) -> np.ndarray:
         """The positions in `levels` of the values that occur in `rows`."""
         if rows is None and not self.declared:
@@ -77,6 +85,8 @@ def read_column(raw: Any, label: str) -> Column:
     if hasattr(raw, "iloc") and not hasattr(raw, "to_arrow"):
         return _from_pandas(raw, label)
     if hasattr(raw, "to_arrow"):
+        if str(raw.dtype) in ("Int128", "UInt128", "Object"):  # Polars types that Arrow lacks
+            return _from_objects(raw.to_list(), label)
         return _from_arrow(raw.to_arrow(), label)
     if hasattr(raw, "null_count"):
         return _from_arrow(raw, label)
@@ -146,12 +156,16 @@ def _from_pandas(series: Any, label: str) -> Column:
         return _from_numpy(series.to_numpy(), label)
     if dtype.name.startswith(("period", "interval")):
         series = series.astype("category")
-    if series.dtype.name == "category":
-        levels = _plain_levels(series.dtype.categories.tolist(), label)
-        return Column("category", series.array.codes, levels=levels, declared=True)
     import pyarrow as pa
 
-    return _from_arrow(pa.array(series.array, from_pandas=True), label)
+    if series.dtype.name != "category":
+        return _from_arrow(pa.array(series.array, from_pandas=True), label)
+    categories = series.dtype.categories
+    if categories.inferred_type == "string":
+        levels = pa.array(categories.array)
+    else:
+        levels = _plain_levels(categories.tolist(), label)
+    return Column("category", series.array.codes, levels=levels, declared=True)
 
 
 def _plain_levels(levels: list, label: str) -> list:
@@ -211,8 +225,11 @@ def _cast(array: Any, dtype: Any, label: str) -> Any:
 
 def _from_dictionary(array: Any, label: str) -> Column:
     array = _one_chunk(array)
-    levels = array.dictionary.to_pylist()
     positions = _positions(array)
+    if "string" in str(array.dictionary.type) and not array.dictionary.null_count:
+        levels = array.dictionary.cast("large_string")
+        return Column("category", positions, levels=levels, declared=True)
+    levels = array.dictionary.to_pylist()
     known = np.array([level is not None and level == level for level in levels], bool)
     if not known.all():
         positions = np.append(np.where(known, known.cumsum() - 1, -1), -1)[positions]
@@ -231,11 +248,11 @@ def _from_decimals(array: Any, label: str) -> Column:
 
 
 def _from_objects(values: Any, label: str) -> Column:
+    if type(values[0]) is str and (column := _from_text(values, label)):
+        return column
     types = set(map(type, values))
     if types == {float}:
         return Column("number", np.array(values, np.float64))
-    if types == {str} and len(values) == 1:  # spares a one-row prediction the trip through Arrow
-        return Column("category", np.zeros(1, np.int8), levels=[values[0]])
     if types in ({np.datetime64}, {np.timedelta64}):
         return _from_times(np.array(list(values)), label)
     if datetime.date in types and datetime.datetime in types:  # Arrow would drop the times
@@ -249,6 +266,18 @@ def _from_objects(values: Any, label: str) -> Column:
     if pa.types.is_temporal(array.type):
         array = _checked_times(array, values, types, label)
     return _from_arrow(array, label)
+
+
+def _from_text(values: Any, label: str) -> Column | None:
+    """Python strings and gaps in one pass, or None if there is anything else among them."""
+    if len(values) == 1:  # spares a one-row prediction the trip through Arrow
+        return Column("category", np.zeros(1, np.int8), levels=[values[0]])
+    import pyarrow as pa
+
+    try:
+        return _from_arrow(pa.array(values, pa.string(), from_pandas=True), label)
+    except (TypeError, ValueError):
+        return None
 
 
 def _checked_times(array: Any, values: Any, types: set[type], label: str) -> Any:

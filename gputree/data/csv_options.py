@@ -13,8 +13,11 @@ class CsvOptions:
     decimal: str = "."
     thousands: str | None = None
     date_format: str | None = None
+    trim: bool = False  # whether spaces round text are dropped
 
     def __post_init__(self) -> None:
+        if self.skip_rows < 0:
+            raise ValueError(f"--skip-rows cannot be negative, but is {self.skip_rows}.")
         if self.decimal not in (".", ","):
             raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.thousands not in {None, ",", ".", " ", "'"} - {self.decimal}:

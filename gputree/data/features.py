@@ -20,6 +20,7 @@ from gputree.data.table import Array
 
 ID_MIN_VALUES = 50
 ID_MIN_SHARE = 0.9
+FEW_LEVELS = 100  # looked up in less time than it takes to find those in use
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Feature:
         return self.kind == "category" and self.unit is not None and column.kind in TEMPORAL_KINDS
 
     def _encode_categories(self, column: Column) -> np.ndarray:
+        if len(column.levels) > len(column.values) + FEW_LEVELS:  # a few rows of a large dtype
+            column = column.without_unused_levels()
         gap, codes = len(self.categories), self._codes
         lookup = [codes.get(level, gap + 1) for level in column.level_list()] + [gap]
         return np.array(lookup, np.min_scalar_type(gap + 1)).take(column.values)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -42,40 +43,59 @@ def column_names(path: str | Path, options: CsvOptions = DEFAULTS) -> list[str]:
 def read_table(
     path: str | Path, options: CsvOptions = DEFAULTS, types: Types | None = None
 ) -> pa.Table:
-    """Read the columns named in `types`, or all of them. A Parquet file keeps its own types."""
-    types = types or dict.fromkeys(column_names(path, options), "infer")
+    """Read the columns named in `types`, or all of them."""
+    parsers = _parsers(types or dict.fromkeys(column_names(path, options), "infer"), options)
     with _explain_errors(path, options):
         if _is_parquet(path):
             with pq.ParquetFile(path) as file:
-                table = file.read(list(types)).select(list(types))
+                table = _parse_parquet(file.read([parser.name for parser in parsers]), parsers)
         else:
             cells = _without_blank_rows(pa.concat_tables(_read_cells(path, options)))
             _refuse_totals(cells)
-            parsers = [ColumnParser(name, kind, options) for name, kind in types.items()]
-            table = pa.table({parser.name: parser.parse(cells[parser.name]) for parser in parsers})
+            table = _parse_cells(cells, parsers)
         if table.num_rows == 0:
             raise ValueError("The file has no rows of data.")
     return table
 
 
 def read_batches(path: str | Path, options: CsvOptions, types: Types) -> Iterator[pa.Table]:
-    """Like `read_table`, in bounded memory and in batches whose sizes do not depend on `types`.
-
-    A row of empty cells is kept, so that results line up with the file's rows.
-    """
+    """Like `read_table`, in bounded memory and in batches whose sizes do not depend on `types`."""
+    parsers = _parsers(types, options)
     with _explain_errors(path, options):
         if _is_parquet(path):
             with pq.ParquetFile(path, pre_buffer=False) as file:
                 n_rows = BATCH_CELLS // len(file.schema_arrow) + 1
                 for batch in file.iter_batches(n_rows, columns=list(types)):
-                    yield pa.table(batch).select(list(types))
+                    yield _parse_parquet(batch, parsers)
             return
-        parsers = [ColumnParser(name, kind, options) for name, kind in types.items()]
         for cells in _read_cells(path, options):
-            if cells.num_rows:
-                yield pa.table(
-                    {parser.name: parser.parse(cells[parser.name]) for parser in parsers}
+            if _without_blank_rows(cells).num_rows < cells.num_rows:
+                warnings.warn(
+                    "The file has blank rows. Each gets a result, as a row whose values are all "
+                    "missing, so that the output lines up with the file.",
+                    stacklevel=2,
                 )
+            if cells.num_rows:
+                yield _parse_cells(cells, parsers)
+
+
+def _parsers(types: Types, options: CsvOptions) -> list[ColumnParser]:
+    return [ColumnParser(name, cell_type, options) for name, cell_type in types.items()]
+
+
+def _parse_cells(cells: pa.Table, parsers: list[ColumnParser]) -> pa.Table:
+    return pa.table({parser.name: parser.parse(cells[parser.name]) for parser in parsers})
+
+
+def _parse_parquet(table: Any, parsers: list[ColumnParser]) -> pa.Table:
+    """Columns keep the file's types, except for text where numbers or times are asked for."""
+    columns = {}
+    for parser in parsers:
+        column = table[parser.name]
+        is_text = column.type in (pa.string(), pa.large_string())
+        must_parse = is_text and parser.cell_type in ("number", "time")
+        columns[parser.name] = parser.parse(column) if must_parse else column
+    return pa.table(columns)
 
 
 @contextmanager
@@ -140,6 +160,7 @@ def _read_header(path: str | Path, options: CsvOptions) -> _Header:
         raise ValueError("The file is empty." if not sample else "The file has no header row.")
     lines = lines[n_blank:]
     separator = options.separator or max(SEPARATORS, key=lambda s: _rate_separator(s, lines))
+    separator = "\t" if separator in ("tab", r"\t") else separator
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise ValueError(f"--separator must be one ASCII character, not {separator!r}.")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -151,15 +172,20 @@ def _read_header(path: str | Path, options: CsvOptions) -> _Header:
     return _Header(names, separator, options.skip_rows + n_blank + reader.line_num, has_rows)
 
 
-def _rate_separator(separator: str, lines: list[str]) -> tuple[bool, int, int]:
-    """Best is one that splits the header, and then the first rows into as many cells."""
+def _rate_separator(separator: str, lines: list[str]) -> tuple[int, ...]:
+    """Best is one that splits the header, and then the first rows into as many cells.
+
+    Next is one that splits most rows but not the first, which is then refused as a title.
+    """
     rows = csv.reader((line[: 2**16] for line in lines[:SAMPLE_ROWS]), delimiter=separator)
     widths = []
     with suppress(csv.Error):  # with a wrong separator, a quote may never close
         for row in rows:
             widths.append(len(row))
-    width = widths[0] if widths else 0
-    return width > 1, widths.count(width), width
+    if widths and widths[0] > 1:
+        return 2, widths.count(widths[0]), widths[0]
+    n_split = sum(width > 1 for width in widths)
+    return (1, n_split) if 2 * n_split >= len(widths) else (0, -n_split)
 
 
 def _read_cells(path: str | Path, options: CsvOptions) -> Iterator[pa.Table]:
@@ -194,6 +220,7 @@ def _read_cells(path: str | Path, options: CsvOptions) -> Iterator[pa.Table]:
             pyarrow.csv.ParseOptions(
                 delimiter=header.separator,
                 newlines_in_values=True,
+                ignore_empty_lines=len(keys) > 1,  # a lone column's gap is an empty line
                 invalid_row_handler=on_uneven_row,
             ),
             pyarrow.csv.ConvertOptions(
@@ -203,12 +230,13 @@ def _read_cells(path: str | Path, options: CsvOptions) -> Iterator[pa.Table]:
             ),
         ) as reader:
             for batch in reader:
-                _refuse_open_quote(batch, header)
                 yield _name_columns(batch, header.names)
     except pa.ArrowInvalid as error:
         raise _uneven_error(uneven[0], header) if uneven else error from None
     if batch is None:
         yield empty
+    else:
+        _refuse_open_quote(batch, header)
 
 
 def _uneven_error(row: Any, header: _Header) -> ValueError:
@@ -231,20 +259,16 @@ def _name_columns(batch: pa.RecordBatch, names: list[str]) -> pa.Table:
 
 def _refuse_open_quote(batch: pa.RecordBatch, header: _Header) -> None:
     """An open quote in the last column makes one cell of all later rows, and Arrow allows it."""
-    last_cell = batch[-1][-1].as_py() if batch.num_rows else None
-    later_lines = [line for line in (last_cell or "").splitlines()[1:] if line]
-    n_separators = len(header.names) - 1
-    if later_lines and all(line.count(header.separator) >= n_separators for line in later_lines):
-        raise ValueError(f"The quote before {(last_cell or '')[:30]!r} is never closed.")
+    cell = (batch[-1][-1].as_py() if batch.num_rows else None) or ""
+    counts = {line.count(header.separator) for line in cell.splitlines()[1:] if line}
+    if counts == {len(header.names) - 1} and (len(header.names) > 2 or cell[-1] in "\r\n"):
+        raise ValueError(f"The quote before {cell[:30]!r} is never closed.")
 
 
 def _without_blank_rows(cells: pa.Table) -> pa.Table:
     if any(column.null_count == 0 for column in cells.columns):
         return cells
-    has_value = cells[0].is_valid()
-    for column in cells.columns[1:]:
-        has_value = pc.or_(has_value, column.is_valid())
-    return cells.filter(has_value)
+    return cells.filter(reduce(pc.or_, (column.is_valid() for column in cells.columns)))
 
 
 def _refuse_totals(cells: pa.Table) -> None:

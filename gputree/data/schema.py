@@ -63,7 +63,7 @@ class Schema:
         if source.names == self._names:
             return None
         found = {name: position for position, name in enumerate(source.names or ())}
-        if found and self.named:
+        if self.named and (source.named or found.keys() == set(self._names)):
             missing = [f.name for f in self.features if f.name not in found and f.kind != "ignored"]
             if missing:
                 raise ValueError(
@@ -71,7 +71,7 @@ class Schema:
                     f"Its columns are {_quote(list(found))}."
                 )
             return [found.get(name) for name in self._names]
-        if found:  # made-up names and a frame's column numbers still tell the order
+        if source.named:  # made-up names and a frame's column numbers still tell the order
             for names in self._names, [str(i) for i in range(len(self.features))]:
                 if found.keys() == set(names):
                     return [found[name] for name in names]
@@ -101,7 +101,7 @@ def learn_schema(
     source = _read_for_fit(X)
     if rows is not None and len(rows) != source.n_rows:
         raise ValueError(f"X has {source.n_rows} rows, but sample_weight has {len(rows)}.")
-    names = source.names or [f"x{i}" for i in range(len(source.columns))]
+    names = source.named and source.names or [f"x{i}" for i in range(len(source.columns))]
     chosen = _choose_columns(categorical_features, names)
     plain = None
     if source.matrix is not None and fits_float64(source.matrix):
@@ -117,7 +117,7 @@ def learn_schema(
             name, column, categorical=i in chosen, rows=rows, declared=declared, keep_ids=keep_ids
         )
         features.append(feature)
-    schema = Schema(tuple(features), named=source.names is not None)
+    schema = Schema(tuple(features), named=source.named)
     data = _assemble(source, range(len(names)), changed) if changed else source.matrix
     return schema, _finish(data, schema._n_codes)
 

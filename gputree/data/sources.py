@@ -19,12 +19,20 @@ EXACT_INTEGERS = 2**53  # float64 holds every integer up to this size
 SMALL_FRAME = 2**14  # cells; below this a copy is quicker than a view of each column
 
 
+class Numbered(list[str]):
+    """The labels "0", "1"... of a frame whose columns were never named."""
+
+
 @dataclass(frozen=True)
 class Source:
     n_rows: int
     columns: Any  # a sequence, with each as `read_column` takes it
-    names: list[str] | None = None
+    names: list[str] | None = None  # `Numbered` if the labels only count the columns
     matrix: Array | None = None  # if all columns are numbers of one dtype that kernels read
+
+    @property
+    def named(self) -> bool:
+        return self.names is not None and not isinstance(self.names, Numbered)
 
 
 def read_source(X: Any) -> Source:
@@ -50,11 +58,10 @@ def is_series(X: Any) -> bool:
     return type(X).__name__ == "Series"
 
 
-def _names_of(labels: Sequence[Any]) -> list[str] | None:
-    """Column labels as text, or None if they only count the columns."""
-    if all(not isinstance(label, str) and label == i for i, label in enumerate(labels)):
-        return None
+def _names_of(labels: Sequence[Any]) -> list[str]:
     names = [str(label) for label in labels]
+    if all(not isinstance(label, str) and label == i for i, label in enumerate(labels)):
+        return Numbered(names)
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]
         raise ValueError(
@@ -168,12 +175,8 @@ def _from_other(X: Any) -> Source:
         return Source(len(wrapped), columns, _names_of(wrapped.columns))
     if isinstance(wrapped, nw.Series):
         return _from_rows([wrapped.to_list()])
-    if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect it into memory first.")
-    if hasattr(X, "__arrow_c_stream__"):
-        import pyarrow as pa
-
-        return _from_other(pa.table(X))
+    if isinstance(wrapped, nw.LazyFrame) or hasattr(X, "read_next_batch"):
+        raise TypeError("X is a lazy frame or a stream. Collect it into memory first.")
     if hasattr(X, "__array__") or hasattr(X, "__len__") and not isinstance(X, str):
         return _from_array(np.asarray(X))
     if hasattr(X, "__dlpack__"):
