@@ -1,5 +1,6 @@
 """The `gputree` command. Results go to stdout; progress, notes and errors go to stderr."""
 
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from gputree.cli.check import check
 from gputree.cli.evaluate import evaluate
 from gputree.cli.export import export, show
 from gputree.cli.fit import fit
-from gputree.cli.options import with_option_groups
+from gputree.cli.options import option_name, with_option_groups
 from gputree.cli.output import note
 from gputree.cli.predict import predict
 
@@ -74,4 +75,4 @@ def _describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, MemoryError):
         return f"Out of memory. {error}"
-    return str(error)
+    return re.sub(r"^The '(\w+)' parameter of \w+", lambda m: option_name(m[1]), str(error))

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from gputree.cli.options import option_name
+
 MOST_NUMERIC_CLASSES = 20  # whole numbers with more values than this are a quantity
 
 
@@ -97,7 +99,7 @@ def make_estimator(algorithm: Algorithm, task: Task, parameters: Parameters, see
     given = {name: _value(text) for name, text in asdict(parameters).items() if text is not None}
     for name in given:
         if name not in accepted:
-            option = "--" + name.replace("_", "-")
+            option = option_name(name)
             raise ValueError(f"{option} does not apply to {task} with --algorithm {algorithm}.")
     if "random_state" in accepted:
         given["random_state"] = seed

@@ -1,5 +1,6 @@
 """`gputree fit`."""
 
+import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,8 +21,13 @@ def fit(
     *,
     target: Annotated[str, typer.Option("--target", "-t", help="The column to predict.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the model.")] = None,
-    algorithm: Annotated[Algorithm, typer.Option(help="The kind of model.")] = Algorithm.CART,
-    task: Annotated[Task, typer.Option(help="auto goes by the target's values.")] = Task.AUTO,
+    algorithm: Annotated[
+        Algorithm, typer.Option(metavar="NAME", help="cart, id3, c45 or forest.")
+    ] = Algorithm.CART,
+    task: Annotated[
+        Task,
+        typer.Option(metavar="NAME", help="classification, regression, or auto by the target."),
+    ] = Task.AUTO,
     test_size: Annotated[
         float, typer.Option(min=0, max=0.9, help="Share of the rows held out for the score.")
     ] = 0.2,
@@ -48,14 +54,16 @@ def fit(
         is_named = target in (columns.categorical or ())
         task = Task.CLASSIFICATION if is_named else infer_task(y)
     model = make_estimator(algorithm, task, parameters, seed).set_params(
-        categorical_features=categorical or "from_dtype", verbose=1, **running.parameters()
+        categorical_features=categorical or "from_dtype",
+        verbose=int(sys.stderr.isatty()),
+        **running.parameters(),
     )
     start = time.perf_counter()
     model.fit(X, y)
     seconds = time.perf_counter() - start
     scores = _held_out_scores(model, X, y, test_size, cv, seed)
     if output:
-        model.save(output)
+        model.set_params(verbose=0).save(output)  # the same bytes with a terminal or without
 
     depth = model.get_params().get("max_depth")
     is_small = hasattr(model, "tree_") and model.tree_.node_count < 2 ** (DEEPEST_SHOWN_WHOLE + 1)

@@ -27,8 +27,8 @@ OutputFile = Annotated[
 ]
 
 
-def _csv_option(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Reading CSV")
+def _csv_option(text: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="Reading CSV")
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,14 @@ class Reading(CsvOptions):
     decimal: Annotated[str, _csv_option("The decimal mark: '.' or ','.")] = "."
     thousands: Annotated[str | None, _csv_option("The mark between groups of digits.")] = None
     date_format: Annotated[str | None, _csv_option("Such as %d/%m/%Y.")] = None
+    trim: Annotated[bool, _csv_option("Remove spaces round text.", "--trim")] = False
 
 
 @dataclass(frozen=True)
 class Running:
-    backend: Annotated[Backend, typer.Option(help="Where to compute.")] = Backend.AUTO
+    backend: Annotated[Backend, typer.Option(metavar="NAME", help="auto, cuda, cpu or numpy.")] = (
+        Backend.AUTO
+    )
     n_jobs: Annotated[int | None, typer.Option(help="Threads.", show_default="all cores")] = None
 
     def parameters(self) -> dict[str, Any]:
@@ -61,6 +64,10 @@ class Columns:
     drop: Annotated[list[str] | None, _column_option("Leave out this column.")] = None
     categorical: Annotated[list[str] | None, _column_option("Treat as categories.")] = None
     numeric: Annotated[list[str] | None, _column_option("Read as numbers, 007 too.")] = None
+
+
+def option_name(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,5 @@
 """Where results go: whole or not at all, and as text that nothing runs."""
 
-import csv
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from typing import Any
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 HARMLESS = r"^([+-]|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)$"
+NEEDS_QUOTES = r'[",;\t\r\n]|^\s*$'
 
 
 def note(text: str) -> None:
@@ -74,33 +74,31 @@ def _write_parquet(tables: Iterator[Any], path: Path) -> None:
 
 
 def _write_csv(tables: Iterator[Any], path: Path) -> None:
-    import pyarrow as pa
-
-    with path.open("w", encoding="utf-8", newline="") as file:
-        # The writer quotes only those line breaks that its own line ending has.
-        writer = csv.writer(_UnixLines(file), lineterminator="\r\n")
-        for number, table in enumerate(tables):
-            if number == 0:
-                writer.writerow(_cells(pa.array(table.column_names)))
-            writer.writerows(zip(*map(_cells, table.columns), strict=True))
-
-
-class _UnixLines:
-    def __init__(self, file: Any) -> None:
-        self._file = file
-
-    def write(self, row: str) -> None:
-        self._file.write(row[:-2] + "\n")
-
-
-def _cells(column: Any) -> list:
-    """A column's values, with an apostrophe before text that a spreadsheet would run."""
+    """Arrow's own writer would quote all text, and Python's would loop over the rows."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    dtype = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if dtype not in (pa.string(), pa.large_string(), pa.string_view()):
-        return column.to_pylist()
+    with pa.output_stream(str(path)) as file:
+        for number, table in enumerate(tables):
+            if number == 0:
+                header = ",".join(_cells(pa.array(table.column_names)).to_pylist())
+                file.write(f"{header}\n".encode())
+            if table.num_rows:
+                lines = pc.binary_join_element_wise(*map(_cells, table.columns), ",")
+                block = pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks())
+                file.write(pc.binary_join(block, "\n")[0].as_buffer())
+                file.write(b"\n")
+
+
+def _cells(column: Any) -> Any:
+    """A column as CSV cells, with an apostrophe before text that a spreadsheet would run."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     text = column.cast(pa.string())
-    runs = pc.and_not(*(pc.match_substring_regex(text, pattern) for pattern in (FORMULA, HARMLESS)))
-    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text).to_pylist()
+    if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+        runs = pc.and_not(*(pc.match_substring_regex(text, each) for each in (FORMULA, HARMLESS)))
+        text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, NEEDS_QUOTES), quoted, text)
+    return text.fill_null("")
