@@ -45,8 +45,8 @@ class ColumnParser:
             return self._text(cells)
         if cells.null_count == len(cells):
             return pa.nulls(len(cells))
-        if (fractions := self._plain_fractions(cells)) is not None:
-            return fractions
+        if (numbers := self._clean_numbers(cells)) is not None:
+            return numbers
         encoded = pc.dictionary_encode(cells)  # each distinct cell is examined once
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
@@ -70,17 +70,18 @@ class ColumnParser:
             )
         return cells
 
-    def _plain_fractions(self, cells: Any) -> Any:
-        """A shortcut for clean measurements, whose cells mostly differ. Otherwise None."""
+    def _clean_numbers(self, cells: Any) -> Any:
+        """A shortcut for a column that needs no examining. Otherwise None."""
         if self.cell_type == "time" or self.options.date_format or self.options.decimal != ".":
             return None
-        try:
+        with contextlib.suppress(pa.ArrowInvalid):
             first = cells[:FIRST_CELLS].cast(pa.float64())  # a cast is slow to fail on many values
-            if not pc.any(pc.greater(first, pc.floor(first))).as_py():
-                return None
-            return cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
+            if pc.any(pc.greater(first, pc.floor(first))).as_py():
+                return cells.cast(pa.float64())
+            if self.cell_type == "number":  # whole numbers could otherwise be codes
+                cells.cast(pa.float64())  # fails on hexadecimal, which the next cast would take
+                return cells.cast(pa.int64())
+        return None
 
     def _convert(self, words: Any) -> Any:
         """The value of each distinct cell, or None if the column is text."""

@@ -2,8 +2,9 @@
 
 import datetime
 import decimal
-import numbers
 from dataclasses import dataclass, replace
+from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -70,8 +71,11 @@ class Column:
     def _spell(self, ticks: np.ndarray) -> list[str]:
         """Times as text that does not depend on their unit."""
         if self.kind == "duration":
+            assert self.unit is not None
+            spans = (divmod(tick * NANOSECONDS[self.unit], 1000) for tick in ticks.tolist())
             return [
-                str(span) for span in ticks.astype(f"m8[{self.unit}]").astype("m8[us]").tolist()
+                str(datetime.timedelta(microseconds=whole)) + (f" +{rest}ns" if rest else "")
+                for whole, rest in spans
             ]
         return np.datetime_as_string(ticks.astype(f"M8[{self.unit}]"), unit="auto").tolist()
 
@@ -253,10 +257,9 @@ def _from_objects(values: Any, label: str) -> Column:
     types = set(map(type, values))
     if types == {float}:
         return Column("number", np.array(values, np.float64))
-    if types in ({np.datetime64}, {np.timedelta64}):
-        return _from_times(np.array(list(values)), label)
-    if datetime.date in types and datetime.datetime in types:  # Arrow would drop the times
-        raise _mixed_error(types, label)
+    if types - {NoneType} in ({np.datetime64}, {np.timedelta64}):
+        dtype = np.array([value for value in values if value is not None]).dtype
+        return _from_times(np.array(list(values), dtype), label)
     import pyarrow as pa
 
     try:
@@ -281,12 +284,15 @@ def _from_text(values: Any, label: str) -> Column | None:
 
 
 def _checked_times(array: Any, values: Any, types: set[type], label: str) -> Any:
-    """Arrow reads stray numbers as ticks, drops nanoseconds and takes naive times for UTC."""
+    """Arrow would take numbers for ticks and naive times for UTC, and drop hours or nanoseconds."""
     import pyarrow as pa
 
     known = np.fromiter(values, object)[np.asarray(array.is_valid())]
-    if any(issubclass(t, int | float) for t in set(map(type, known))):
+    refused = (int, float, datetime.datetime) if pa.types.is_date(array.type) else (int, float)
+    if any(issubclass(t, refused) for t in set(map(type, known))):
         raise _mixed_error(types, label)
+    if pa.types.is_duration(array.type) and any(getattr(v, "nanoseconds", 0) for v in known):
+        return pa.array(values, pa.duration("ns"), from_pandas=True)
     if not pa.types.is_timestamp(array.type):
         return array
     if len({getattr(value, "tzinfo", None) is None for value in known}) > 1:
@@ -298,7 +304,7 @@ def _checked_times(array: Any, values: Any, types: set[type], label: str) -> Any
 
 def _from_mixed_numbers(values: Any, types: set[type], label: str) -> Column:
     """What Arrow refuses: several types of number in one column, and very large integers."""
-    number_types = (numbers.Real, decimal.Decimal, np.bool_)
+    number_types = (Real, decimal.Decimal, np.bool_)
     gap_types = {t for t in types if t.__name__ in ("NoneType", "NAType")}
     if not all(issubclass(t, number_types) for t in types - gap_types):
         raise _mixed_error(types - gap_types, label)

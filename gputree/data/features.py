@@ -1,8 +1,10 @@
 """What a fit remembers about one column, and how a column becomes numbers."""
 
+import sys
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -173,9 +175,15 @@ def _warn_if_id(name: str, column: Column, rows: np.ndarray | None) -> bool:
         f"Column {name!r} looks like an ID ({n_distinct:,} different values in {n_known:,} rows) "
         "and is left out. Name it in categorical_features to keep it.",
         UserWarning,
-        stacklevel=2,
+        stacklevel=_levels_to_caller(),
     )
     return True
+
+
+def _levels_to_caller() -> int:
+    """The `stacklevel` at which a warning points at the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    return next(level for level, name in enumerate(modules) if not name.startswith("gputree."))
 
 
 def _list_categories(name: str, column: Column, rows: np.ndarray | None, declared: bool) -> tuple:

@@ -38,6 +38,8 @@ RISING = {
     "minutes": np.array([0, 1, 2, "NaT"], "M8[m]"),
     "nanoseconds": pd.Series([NOON + i * NANOSECOND for i in range(3)] + [None]),
     "nanosecond objects": [NOON + i * NANOSECOND for i in range(3)] + [pd.NaT],
+    "numpy date objects": [*np.array([0, 1, 2], "M8[D]"), None],
+    "duration objects": [dt.timedelta(0), NANOSECOND, 2 * NANOSECOND, None],
     "zoned": pd.Series([NOON + i * NANOSECOND for i in range(3)]).dt.tz_localize("Asia/Tokyo"),
     "far dates": [dt.date.min, dt.date(2024, 1, 1), dt.date.max, None],
     "date64": pa.array([0, 86_400_000, 2 * 86_400_000, None], pa.date64()),
@@ -182,8 +184,9 @@ def customers(n_rows, n_distinct):
 
 def test_an_id_is_left_out_with_a_warning():
     X, y = customers(51, 51)
-    with pytest.warns(UserWarning, match="'customer' looks like an ID"):
+    with pytest.warns(UserWarning, match="'customer' looks like an ID") as caught:
         model = DecisionTreeClassifier().fit(X, y)
+    assert caught[0].filename == __file__
     assert_array_equal(model.feature_importances_, [0, 1])
     assert_array_equal(model.predict(X[["age"]]), y)
 

@@ -2,7 +2,6 @@
 
 import csv
 import datetime as dt
-import gzip
 import math
 
 import pandas as pd
@@ -122,6 +121,8 @@ def test_numbers_never_quietly_become_categories(read_cells, cell, fraction):
     cells = [f"{i}{fraction}" for i in range(150)] + [cell]
     with pytest.raises(ValueError, match="'value', data row 151 .* among numbers"):
         read_cells(cells)
+    with pytest.raises(ValueError, match="among numbers"):
+        read_cells(cells, "number")
     assert read_cells(cells, "any") == cells
 
 
@@ -209,9 +210,13 @@ def test_parquet_text_becomes_numbers_only_on_request(tmp_path):
     assert read_table(path, types={"a": "number"})["a"].to_pylist() == [1, 2.5, None]
 
 
-def test_compressed_csv(tmp_path):
-    (tmp_path / "table.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    assert read_table(tmp_path / "table.csv.gz").to_pydict() == TABLE
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "zst"])
+def test_compressed_csv(tmp_path, suffix):
+    path = tmp_path / f"table.csv.{suffix}"
+    with pa.output_stream(path) as file:
+        file.write(CLEAN.encode())
+    assert not path.read_bytes().startswith(b"city")
+    assert read_table(path).to_pydict() == TABLE
 
 
 def test_batches_keep_every_row_and_count_rows_in_errors(tmp_path, monkeypatch):

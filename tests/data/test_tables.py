@@ -218,6 +218,9 @@ def test_numeric_frames_are_not_copied(wrap, second):
         (pd.DataFrame({"size": ["large", 1.5]}), r"'size'.*mixed \(float, str\)"),
         (pd.DataFrame({"size": pd.Categorical([1, "large"])}), "'size'.*mixed"),
         (pd.DataFrame({"day": [dt.date(2020, 1, 1), 5]}), "'day'.*mixed"),
+        ({"day": [dt.date(2020, 1, 1), pd.Timestamp("2020-01-01 05:00")]}, "'day'.*mixed"),
+        ({"day": [dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)]}, "'day'.*mixed"),
+        ({"day": [dt.datetime(2020, 1, 1, 5), dt.date(2020, 1, 1)]}, "'day'.*mixed"),
         (pd.DataFrame({"z": [1j, 2j]}), "Complex.*'z'"),
     ],
 )
