@@ -16,11 +16,12 @@ from gputree.cli.fit import fit
 from gputree.cli.options import option_name, with_option_groups
 from gputree.cli.output import note
 from gputree.cli.predict import predict
+from gputree.cli.score import score
 
 USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in fit, predict, evaluate, show, export, bench, check:
+for command in fit, predict, evaluate, show, export, score, bench, check:
     app.command()(with_option_groups(command))
 
 
@@ -50,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def show_warning(message: Warning | str, *details: Any, **options: Any) -> None:
         text = str(message).replace("in categorical_features", "in --categorical")
-        subject = text.partition("(")[0]  # each fold repeats a warning with other counts
+        subject = re.split(r" \((?:\d+[ ,]|such as )", text)[0]  # folds and batches vary the rest
         if subject not in shown:
             shown.add(subject)
             note(f"Warning: {text}")

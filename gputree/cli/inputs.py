@@ -1,10 +1,11 @@
 """Which columns of a file a command reads, and with what types."""
 
 import difflib
+import warnings
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gputree.cli.options import Columns
 from gputree.data.cells import CellType
@@ -25,7 +26,7 @@ def find_columns(wanted: list[str] | None, names: list[str], option: str) -> lis
     return [find_column(name, names, option) for name in dict.fromkeys(found)]
 
 
-def find_column(name: str, names: list[str], option: str) -> str:
+def find_column(name: str, names: list[str], context: str) -> str:
     if name in names:
         return name
     by_lower_case = {other.lower(): other for other in names}
@@ -35,9 +36,9 @@ def find_column(name: str, names: list[str], option: str) -> str:
         shown = ", ".join(repr(other[:40]) for other in names[:NAMES_IN_MESSAGE])
         hint = (
             f"Its header has {shown}{', ...' if len(names) > NAMES_IN_MESSAGE else ''}. "
-            "If that is not the real header, pass --skip-rows or --separator."
+            "If that is a title above the real header, pass --skip-rows."
         )
-    raise ValueError(f"{option}: the file has no column {name!r}. {hint}")
+    raise ValueError(f"{context}: the file has no column {name!r}. {hint}")
 
 
 def read_training_data(
@@ -66,8 +67,6 @@ def read_training_data(
 
 
 def checked_target(table: pa.Table, name: str) -> pa.ChunkedArray:
-    import pyarrow.compute as pc
-
     missing = pc.is_null(table[name], nan_is_null=True)
     if n_missing := pc.sum(missing).as_py():
         raise ValueError(
@@ -88,7 +87,7 @@ class ModelColumns:
             sources = [f.name if f.name in known else f.name.strip() for f in used]
             for source in sources:
                 if source not in known:
-                    find_column(source, names, f"{path} lacks one of the model's columns")
+                    find_column(source, names, f"Cannot use the model on {path}")
         elif len(names) == len(schema.features):
             used, sources = list(schema.features), names
         else:
@@ -98,9 +97,29 @@ class ModelColumns:
             )
         self._sources = {feature.name: name for feature, name in zip(used, sources, strict=True)}
         self.types = {self._sources[feature.name]: _cell_type(feature) for feature in used}
+        self._known_text = {
+            feature.name: pa.array([*feature.categories, None], pa.string())
+            for feature in used
+            if _cell_type(feature) == "text" and feature.categories
+        }
 
-    def select(self, table: pa.Table) -> Any:
-        return pa.table({name: table[source] for name, source in self._sources.items()})
+    def select(self, table: pa.Table) -> pa.Table:
+        X = pa.table({name: table[source] for name, source in self._sources.items()})
+        self._warn_of_new_text(X)
+        return X
+
+    def _warn_of_new_text(self, X: pa.Table) -> None:
+        """Another spelling or letter case would otherwise pass unnoticed. Once for each column."""
+        for name, known in list(self._known_text.items()):
+            if X[name].type not in (pa.string(), pa.large_string()):
+                continue
+            if (row := pc.index(pc.is_in(X[name], known), False).as_py()) >= 0:
+                del self._known_text[name]
+                warnings.warn(
+                    f"Column {name!r} has values that the model never saw "
+                    f"(such as {X[name][row].as_py()!r}), so it cannot tell them apart.",
+                    stacklevel=2,
+                )
 
 
 def _cell_type(feature: Feature) -> CellType:

@@ -24,10 +24,9 @@ def test_batches_equal_python(run, churn, monkeypatch, file, output):
     monkeypatch.setattr(files, "BLOCK_BYTES", 512)
     monkeypatch.setattr(files, "BATCH_CELLS", 100)
     assert run(f"predict model {file} --proba --keep plan -o {output}").out == ""
-    if output == "out.parquet":
-        result = pd.read_parquet(output)
-    else:
-        result = pd.read_csv(output, float_precision="round_trip")
+    result = (
+        pd.read_parquet(output) if "parquet" in output else pd.read_csv(output, engine="pyarrow")
+    )
     model = gputree.load("model")
     assert list(result) == ["plan", "prediction", "proba_no", "proba_yes"]
     assert_array_equal(result.plan, churn.plan)
@@ -47,6 +46,14 @@ def test_columns_are_read_with_the_types_of_the_model(run):
     run("fit a.csv -t y --test-size 0 -o model")
     Path("b.csv").write_text("code\n7\n007\nNA\n")
     assert run("predict model b.csv").out == "prediction\nb\na\nd\n"
+
+
+def test_text_that_the_model_never_saw_is_pointed_out(run, fitted, churn):
+    churn.assign(plan=churn.plan.where(churn.plan != "pro")).to_csv("gaps.csv", index=False)
+    assert run("predict model gaps.csv").err == ""
+    churn.replace("basic", "Basic").to_csv("a.csv", index=False)
+    (warning,) = run("predict model a.csv").err.splitlines()
+    assert "'plan'" in warning and "never saw (such as 'Basic')" in warning
 
 
 def test_a_model_with_no_names_reads_columns_in_order(run):
