@@ -12,13 +12,21 @@ import numpy as np
 from gputree_kernels.arrays import multiway_predict, multiway_rows, multiway_search
 from gputree_kernels.cpu.compiler import announce
 from gputree_kernels.multiway import pessimistic
-from gputree_kernels.multiway.layout import N_FIGURES, Branching, CutRule, Entries, NodeSums, Ranks
+from gputree_kernels.multiway.layout import (
+    N_FIGURES,
+    N_SCALED,
+    Branching,
+    CutRule,
+    Entries,
+    NodeSums,
+    Ranks,
+)
 
 from ..data.table import Array, Table
 from .protocol import Backend
 
 SEARCH_KERNELS, PREDICT_KERNELS = "multiway_search", "multiway_predict"
-BLOCK_CELLS = {"numpy": 2**18, "cpu": 2**16, "cuda": 2**24}  # searched, or predicted, in one call
+BLOCK_CELLS = {"numpy": 2**18, "cpu": 2**17, "cuda": 2**24}  # searched, or predicted, in one call
 
 
 class ArrayStages:
@@ -53,25 +61,33 @@ class ArrayStages:
         return Ranks(cells, gap, is_numeric), values
 
     def search(self, ranks: Ranks, entries: Entries, sums: NodeSums, rule: CutRule) -> np.ndarray:
-        """The figures of every (node, column), as (N_FIGURES, n_nodes, n_columns) on the host."""
-        figures = np.zeros((N_FIGURES, len(sums.weight), len(ranks.gap)))
+        """(N_FIGURES, n_open_nodes, n_columns) on the host, with informations in bits."""
+        opened = np.flatnonzero(sums.score_scale)
+        figures = np.empty((N_FIGURES, len(ranks.gap), len(opened)))
         size = max(self.block_cells // len(entries.rows), 1)
         blocks = [
             columns[start : start + size]
             for columns in (np.flatnonzero(ranks.is_numeric), np.flatnonzero(~ranks.is_numeric))
             for start in range(0, len(columns), size)
         ]
-        sums = NodeSums(*map(self.xp.asarray, sums))
-        found = self.backend.map(partial(self._search_block, ranks, entries, sums, rule), blocks)
-        for columns, block in zip(blocks, found, strict=True):
-            figures[:, :, columns] = block
-        return figures
+        placed = NodeSums(*map(self.xp.asarray, sums))
+        self.backend.map(partial(self._search_block, ranks, entries, placed, rule, figures), blocks)
+        figures[:N_SCALED] /= (sums.weight * sums.term_scale)[opened]
+        return figures.transpose(0, 2, 1)
 
     def _search_block(
-        self, ranks: Ranks, entries: Entries, sums: NodeSums, rule: CutRule, columns: np.ndarray
-    ) -> np.ndarray:
+        self,
+        ranks: Ranks,
+        entries: Entries,
+        sums: NodeSums,
+        rule: CutRule,
+        figures: np.ndarray,
+        columns: np.ndarray,
+    ) -> None:
         found = multiway_search.search_columns(self.xp, ranks, columns, entries, sums, rule)
-        return self.backend.to_host(found).transpose(0, 2, 1)
+        figures[:, columns] = self.backend.to_host(
+            found[..., self.xp.flatnonzero(sums.score_scale)]
+        )
 
     def prune(
         self,
@@ -91,23 +107,17 @@ class ArrayStages:
 
 class CompiledStages(ArrayStages):
     def __init__(self, backend: Backend) -> None:
-        from gputree_kernels.cpu import multiway_predict, multiway_rows
+        from gputree_kernels.cpu import multiway_predict, multiway_rows, multiway_search
 
         super().__init__(backend)
         self.gather_entries = multiway_rows.gather_entries
         self.group_by_branch = multiway_rows.group_by_branch
         self.descend = multiway_predict.descend
+        self._search_block = multiway_search.Searcher().search  # type: ignore[method-assign]
 
     def rank(self, table: Table, rows: np.ndarray | None) -> tuple[Ranks, list[Array]]:
         announce(SEARCH_KERNELS)
         return super().rank(table, rows)
-
-    def _search_block(
-        self, ranks: Ranks, entries: Entries, sums: NodeSums, rule: CutRule, columns: np.ndarray
-    ) -> np.ndarray:
-        from gputree_kernels.cpu.multiway_search import search_columns
-
-        return search_columns(ranks, columns, entries, sums, rule).transpose(2, 1, 0)
 
 
 def stages_of(backend: Backend) -> ArrayStages:

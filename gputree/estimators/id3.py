@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from ..backends.multiway import stages_of
+from ..growth.cart import grow_trees
 from ..growth.multiway import Labelled, grow_id3
 from ..growth.multiway_rules import ID3Rules
 from ..growth.progress import Report
+from ..growth.two_way_id3 import as_cart, from_cart, is_two_way
 from ..model.multiway import MultiwayTree
 from .multiway import MultiwayClassifier
 
@@ -74,6 +76,14 @@ class ID3Classifier(MultiwayClassifier):
 
     def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
         rules = ID3Rules(*self._sizes(np.count_nonzero(data.weights)), self.min_gain)
+        if is_two_way(data.table):
+            problem = as_cart(data, rules, max_depth)
+            (tree,) = self._fit_on_backend(
+                problem.work(1),
+                data.table,
+                lambda backend: grow_trees(backend, problem, [0], report),
+            )
+            return from_cart(tree, rules, data.class_order)
         return self._fit_on_backend(
             data.work(max_depth),
             data.table,

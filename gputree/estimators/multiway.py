@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -13,9 +13,7 @@ from ..backends import Work
 from ..backends.multiway import PREDICT_KERNELS
 from ..backends.multiway_routing import Router
 from ..backends.numpy_backend import NumpyBackend
-from ..data.schema import learn_schema
 from ..data.table import Array, Table
-from ..data.targets import encode_classes
 from ..growth.multiway import Labelled
 from ..growth.multiway_assembly import prune_to_leaves
 from ..growth.progress import Report, progress_bar
@@ -25,19 +23,10 @@ from ..model.multiway import MultiwayTree
 from . import controls
 from .base import take_labels
 from .single import SingleTree
-from .training import read_training
+from .training import Training, read_training
 
 LIMITS = ("max_depth", "min_samples_split", "min_samples_leaf", "max_leaf_nodes")
 NUMPY_SECONDS_PER_ROW = 5e-7
-
-
-class Training(NamedTuple):
-    schema: Any
-    table: Table
-    targets: np.ndarray
-    classes: np.ndarray
-    weights: np.ndarray | None
-    class_order: np.ndarray
 
 
 class MultiwayClassifier(ClassifierMixin, SingleTree):
@@ -83,12 +72,7 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         self._validate_params()
-        plain = read_training(self, X, y, sample_weight, self.class_weight)
-        weights = plain.weights
-        rows = None if weights is None or weights.all() else weights > 0
-        schema, table = learn_schema(X, self.categorical_features, rows=rows, declared=True)
-        classes, targets, order = encode_classes(y, table.n_rows, declared=True)
-        return Training(schema, table, targets, classes, weights, order)
+        return read_training(self, X, y, sample_weight, self.class_weight, declared=True)
 
     def _grow(self, training: Training) -> None:
         table = training.table
@@ -101,12 +85,14 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
         self.tree_ = prune_to_leaves(tree, self.max_leaf_nodes) if self.max_leaf_nodes else tree
         self._set_schema(training.schema)
         self.classes_: Any = training.classes
-        self.n_classes_ = len(training.class_order)
+        self.n_classes_ = training.n_classes
 
     def _sizes(self, total: float) -> tuple[int, int]:
         """`min_samples_split` and `min_samples_leaf`, of which a fraction is a share of `total`."""
         split, leaf = (
-            min(int(limit), 2**62) if isinstance(limit, Integral) else math.ceil(limit * total)
+            min(int(limit), controls.UNLIMITED)
+            if isinstance(limit, Integral)
+            else math.ceil(limit * total)
             for limit in (self.min_samples_split, self.min_samples_leaf)
         )
         return split, leaf

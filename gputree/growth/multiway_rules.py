@@ -10,7 +10,7 @@ import numpy as np
 
 from gputree_kernels.arrays.multiway_search import last_records
 from gputree_kernels.multiway import layout
-from gputree_kernels.multiway.criteria import ONE_BIT, SCORE_STEPS, TOLERANCE, is_at_least, to_score
+from gputree_kernels.multiway.criteria import SCORE_STEPS, TOLERANCE, is_at_least, to_score
 from gputree_kernels.multiway.layout import NO_COLUMN, CutRule, Ranks
 from gputree_kernels.primitives import xlog2x
 
@@ -61,7 +61,7 @@ class ID3Rules:
     def choose(
         self, figures: np.ndarray, ranks: Ranks, weight: np.ndarray, entropy: np.ndarray
     ) -> np.ndarray:
-        remaining = (figures[layout.REMAINING_INFO] + figures[layout.GAP_INFO]) / ONE_BIT
+        remaining = figures[layout.REMAINING_INFO] + figures[layout.GAP_INFO]
         gain = entropy[:, None] - remaining
         is_candidate = self.is_enough(gain) & (figures[layout.N_SHORT_BRANCHES] == 0)
         scores = to_score(gain, _quotient(SCORE_STEPS, entropy)[:, None])
@@ -109,7 +109,8 @@ class C45Rules:
         is_many_valued = ~ranks.is_numeric & is_at_least(ranks.gap, MANY_VALUES * self.total_weight)
         is_averaged = is_candidate & (~is_many_valued | is_many_valued.all())
         n_averaged = is_averaged.sum(axis=1, keepdims=True)
-        average = _quotient((gain * is_averaged).sum(axis=1, keepdims=True), n_averaged)
+        # Unlike `sum`, `cumsum` adds in one order whatever the layout in memory.
+        average = _quotient((gain * is_averaged).cumsum(axis=1)[:, -1:], n_averaged)
         is_candidate &= (n_averaged > 0) & (gain >= average - BELOW_AVERAGE)
         scores = to_score(gain_ratio(gain, figures), SCORE_STEPS)
         return _best_columns(scores * is_candidate, SCORE_TOLERANCE)
@@ -117,12 +118,12 @@ class C45Rules:
 
 def known_gain(figures: np.ndarray) -> np.ndarray:
     """The gain among the rows with a known value, times their share of the weight."""
-    gain = (figures[layout.KNOWN_INFO] - figures[layout.REMAINING_INFO]) / ONE_BIT
+    gain = figures[layout.KNOWN_INFO] - figures[layout.REMAINING_INFO]
     return np.where(gain > NO_GAIN, gain, 0.0)
 
 
 def gain_ratio(gain: np.ndarray, figures: np.ndarray) -> np.ndarray:
-    return _quotient(gain, figures[layout.SPLIT_INFO] / ONE_BIT)
+    return _quotient(gain, figures[layout.SPLIT_INFO])
 
 
 def entropy_of(counts: np.ndarray) -> np.ndarray:
@@ -131,7 +132,10 @@ def entropy_of(counts: np.ndarray) -> np.ndarray:
 
 
 def _best_columns(scores: np.ndarray, tolerance: float) -> np.ndarray:
+    """Going through the columns in order, one wins if it beats the best by over `tolerance`."""
     n_nodes, n_columns = scores.shape
+    if tolerance == 0:
+        return np.where(scores.any(axis=1), scores.argmax(axis=1), NO_COLUMN)
     best = last_records(np, np.arange(scores.size) // n_columns, scores.ravel(), 0.0, tolerance)
     columns = np.full(n_nodes, NO_COLUMN)
     columns[best // n_columns] = best % n_columns

@@ -94,11 +94,13 @@ class MultiwaySplitter:
         sums = NodeSums(counts, weight, scale, term_scale(weight))
         figures = self._stages.search(ranks, entries, sums, rules.cut_rule)
         opened = np.flatnonzero(scale)
-        columns = rules.choose(figures[:, opened], ranks, weight[opened], entropy[opened])
-        inner, columns = opened[columns != NO_COLUMN], columns[columns != NO_COLUMN]
-        low, high, n_gaps = figures[:, inner, columns][
-            [layout.LOW_RANK, layout.HIGH_RANK, layout.N_GAPS]
-        ]
+        columns = rules.choose(figures, ranks, weight[opened], entropy[opened])
+        chosen = np.flatnonzero(columns != NO_COLUMN)
+        inner, columns = opened[chosen], columns[chosen]
+        low, high, n_gaps = (
+            figures[field, chosen, columns]
+            for field in (layout.LOW_RANK, layout.HIGH_RANK, layout.N_GAPS)
+        )
         is_numeric = ranks.is_numeric[columns]
         records[inner, COLUMN] = columns
         records[inner, LOW_RANK], records[inner, HIGH_RANK] = np.where(is_numeric, low, -1), high

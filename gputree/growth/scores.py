@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree_kernels.multiway import layout
-from gputree_kernels.multiway.criteria import ONE_BIT, SCORE_STEPS, term_scale
+from gputree_kernels.multiway.criteria import SCORE_STEPS, term_scale
 from gputree_kernels.multiway.layout import CutRule, NodeSums
 
 from ..backends.multiway import ArrayStages
@@ -52,8 +52,8 @@ def _score_group(stages: ArrayStages, data: Labelled) -> np.ndarray:
         neighbours = look_up(stages, values[column], low[[column]], high[[column]])
         threshold[[column]] = halfway(*neighbours)
     known_share = figures[layout.KNOWN_WEIGHT] / weight
-    purity = figures[layout.PURITY] / ONE_BIT / np.where(known_share > 0, known_share, np.nan)
+    purity = figures[layout.PURITY] / np.where(known_share > 0, known_share, np.nan)
     gain = known_gain(figures)
     gini = np.where(purity > 1.0 - NO_GAIN, 0.0, 1.0 - purity)
-    intrinsic_value = figures[layout.SPLIT_INFO] / ONE_BIT + 0.0  # never -0.0
+    intrinsic_value = figures[layout.SPLIT_INFO] + 0.0  # never -0.0
     return np.column_stack((gain, intrinsic_value, gain_ratio(gain, figures), gini, threshold))

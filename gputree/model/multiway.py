@@ -100,15 +100,14 @@ class MultiwayTree:
         return self.class_order[is_top.argmax(axis=-1)]
 
     def impurity_decreases(self) -> np.ndarray:
-        """What each split takes off weight x impurity, and 0 for a leaf."""
-        cost = self.weighted_n_node_samples * self.impurity
+        """What each split takes off the tree's mean leaf impurity, and 0 for a leaf."""
+        total, exponent = np.frexp(self.weighted_n_node_samples[0])
+        cost = np.ldexp(self.weighted_n_node_samples, -exponent) * self.impurity
         decrease = np.maximum(cost - self.sum_over_children(cost), 0.0)
-        return np.where(self.feature == UNDEFINED, 0.0, decrease)
+        return np.where(self.feature == UNDEFINED, 0.0, decrease) / total
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
-        sums = np.bincount(np.maximum(self.feature, 0), self.impurity_decreases(), self.n_features)
-        total = sums.sum() if normalize else self.weighted_n_node_samples[0]
-        return sums / total if total > 0 else sums
+        return Tree.compute_feature_importances(self, normalize)  # type: ignore[arg-type]
 
     def cut(self, at: np.ndarray) -> "MultiwayTree":
         """A copy in which the nodes of the mask `at` are leaves."""

@@ -143,15 +143,18 @@ def _tally_branches(
     branch_keys, branch_of_cell = _distinct(xp, cell_keys // n_classes)
     weight, n_rows = xp.bincount(branch_of_cell, count), xp.bincount(branch_of_cell, n_cell_rows)
     segment, is_gap = branch_keys // (n_branches + 1), branch_keys % (n_branches + 1) == n_branches
-    whole, is_known = sums.weight[segment % n_nodes], ~is_gap
+    scale, is_known = sums.term_scale[segment % n_nodes], ~is_gap
 
-    bits = criteria.whole_bits(weight, whole)
-    info = xp.bincount(branch_of_cell, criteria.whole_bits(count, whole[branch_of_cell])) - bits
-    purity = criteria.whole_purity(count, weight[branch_of_cell], whole[branch_of_cell])
+    def term(weights: Array, scale: Array) -> Array:
+        return criteria.to_term(xlog2x(weights), scale)
+
+    own = term(weight, scale)
+    info = own - xp.bincount(branch_of_cell, term(count, scale[branch_of_cell]))
+    purity = criteria.purity_term(count, weight[branch_of_cell], scale[branch_of_cell])
     for field, values in {
         layout.REMAINING_INFO: info * is_known,
         layout.GAP_INFO: info * is_gap,
-        layout.SPLIT_INFO: bits,
+        layout.SPLIT_INFO: -own,
         layout.PURITY: xp.bincount(branch_of_cell, purity) * is_known,
         layout.KNOWN_WEIGHT: weight * is_known,
         layout.N_HEAVY_BRANCHES: criteria.is_at_least(weight, rule.min_weight) & is_known,
@@ -162,10 +165,11 @@ def _tally_branches(
 
     keys, key_of = _distinct(xp, segment[branch_of_cell] * n_classes + cell_keys % n_classes)
     known, segment = xp.bincount(key_of, count * is_known[branch_of_cell]), keys // n_classes
-    whole = sums.weight[xp.arange(n_segments) % n_nodes]
-    class_bits = _sum_at(xp, segment, criteria.whole_bits(known, whole[segment]), n_segments)
-    known_bits = criteria.whole_bits(figures[layout.KNOWN_WEIGHT], whole)
-    figures[layout.KNOWN_INFO] = class_bits - known_bits
+    nodes = xp.arange(n_segments) % n_nodes
+    scale = sums.term_scale[nodes]
+    class_terms = _sum_at(xp, segment, term(known, scale[segment]), n_segments)
+    figures[layout.KNOWN_INFO] = term(figures[layout.KNOWN_WEIGHT], scale) - class_terms
+    figures[layout.SPLIT_INFO] += term(sums.weight[nodes], scale)
 
 
 def _distinct(xp: Any, keys: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Score the multiway split of every open (node, column); see `arrays.multiway_search`."""
 
+import threading
 from functools import cache
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from numba import uint64
 from ..multiway import criteria, layout
 from ..multiway.layout import Array, CutRule, Entries, NodeSums, Ranks
 from ..primitives import formula, xlog2x
-from .compiler import kernel, routine
-from .multiway_sort import Items, allocate_items, list_items
+from .compiler import kernel
+from .multiway_sort import BINS_PER_ENTRY, Items, allocate_items, list_items
 
 N_LOGS = 2**16
 
@@ -24,17 +25,29 @@ class Tallies(NamedTuple):
     present: Array  # the classes of one branch
 
 
-def search_columns(
-    ranks: Ranks, columns: Array, entries: Entries, sums: NodeSums, rule: CutRule
-) -> Array:
-    """The figures of `layout` as (n_columns, n_nodes, N_FIGURES)."""
-    n_nodes, n_classes = sums.counts.shape
-    figures = np.zeros((len(columns), n_nodes, layout.N_FIGURES))
-    items = allocate_items(np.diff(entries.offsets).max())
-    known, part, terms = np.zeros((3, n_classes))
-    tallies = Tallies(known, part, terms, np.empty(n_classes + 1, np.int32))
-    _search(ranks, columns, entries, sums, rule, _logs(), items, tallies, figures)
-    return figures
+class Searcher(threading.local):
+    """Each thread keeps its scratch, because fresh pages cost as much as a search of them."""
+
+    def __init__(self) -> None:
+        self._items = allocate_items(0)
+
+    def search(
+        self,
+        ranks: Ranks,
+        entries: Entries,
+        sums: NodeSums,
+        rule: CutRule,
+        figures: Array,
+        columns: Array,
+    ) -> None:
+        """Write the `columns` of `figures`, which is (N_FIGURES, n_columns, n_open_nodes)."""
+        size = np.diff(entries.offsets).max() * BINS_PER_ENTRY
+        if len(self._items.keys) < size:
+            self._items = allocate_items(size)
+        known, part, terms = np.zeros((3, sums.counts.shape[1]))
+        tallies = Tallies(known, part, terms, np.empty(len(known) + 1, np.int32))
+        scratch = self._items, tallies, np.empty(layout.N_FIGURES)
+        _search(ranks, columns, entries, sums, rule, _logs(), *scratch, figures)
 
 
 @cache
@@ -52,17 +65,19 @@ def _search(
     logs: Array,
     items: Items,
     tallies: Tallies,
+    found: Array,
     figures: Array,
 ) -> None:
-    for place in range(len(columns)):  # outermost, so that a column stays in the cache
-        column = columns[place]
-        gap = ranks.gap[column]
+    for column in columns:  # outermost, so that a column stays in the cache
+        gap, n_opened = ranks.gap[column], 0
         for node in range(len(sums.weight)):
             if sums.score_scale[node] == 0:
                 continue
-            found, weight = figures[place, node], sums.weight[node]
+            for field in range(layout.N_FIGURES):
+                found[field] = 0.0
+            scale = sums.term_scale[node]
             n_items = list_items(ranks.cells[column], gap, entries, node, len(tallies.known), items)
-            n_known = _leave_out_gaps(items, n_items, gap, sums, node, tallies, found)
+            n_known = _sum_known(items, n_items, gap, sums, node, logs, tallies, found)
             n_rows = entries.offsets[node + 1] - entries.offsets[node] - found[layout.N_GAPS]
             middle = -1
             if ranks.is_numeric[column]:
@@ -70,40 +85,45 @@ def _search(
                 has_cut = middle < n_known
                 found[layout.LOW_RANK] = items.ranks[middle - 1] if has_cut else gap
                 found[layout.HIGH_RANK] = items.ranks[middle] if has_cut else gap
-            start = 0
+            start, found[layout.SPLIT_INFO] = 0, _term(sums.weight[node], scale, logs)
             while start < n_items:
                 end = _end_of_branch(items.ranks, start, middle, n_known, n_items)
-                _tally(items, start, end, start == n_known, weight, rule, tallies, found)
+                _tally(items, start, end, start == n_known, scale, rule, logs, tallies, found)
                 start = end
+            for field in range(layout.N_FIGURES):
+                figures[field, column, n_opened] = found[field]
+            n_opened += 1
 
 
-@routine
-def _leave_out_gaps(
+@formula
+def _sum_known(
     items: Items,
     n_items: int,
     gap: int,
     sums: NodeSums,
     node: int,
+    logs: Array,
     tallies: Tallies,
     found: Array,
 ) -> int:
     """Sum up the rows whose value is known, and return the number of their items."""
-    known, weight = tallies.known, sums.weight[node]
+    known, scale = tallies.known, sums.term_scale[node]
     for label in range(len(known)):
         known[label] = sums.counts[node, label]
+    n_gaps, weight, class_terms = 0, 0.0, 0.0
     while n_items > 0 and items.ranks[n_items - 1] == gap:
         n_items -= 1
         known[items.classes[n_items]] -= items.weights[n_items]
-        found[layout.N_GAPS] += items.n_rows[n_items]
+        n_gaps += items.n_rows[n_items]
     for label in range(len(known)):
-        if known[label] > 0:
-            found[layout.KNOWN_WEIGHT] += known[label]
-            found[layout.KNOWN_INFO] += _bits(known[label], weight)
-    found[layout.KNOWN_INFO] -= _bits(found[layout.KNOWN_WEIGHT], weight)
+        tallies.terms[label] = _term(known[label], scale, logs)
+        weight, class_terms = weight + known[label], class_terms + tallies.terms[label]
+    found[layout.N_GAPS], found[layout.KNOWN_WEIGHT] = n_gaps, weight
+    found[layout.KNOWN_INFO] = _term(weight, scale, logs) - class_terms
     return n_items
 
 
-@routine
+@formula
 def _find_cut(
     items: Items,
     n_known: int,
@@ -119,11 +139,8 @@ def _find_cut(
     known, part, terms, _ = tallies
     scale, weight = sums.term_scale[node], found[layout.KNOWN_WEIGHT]
     score_scale, least = sums.score_scale[node] / scale, criteria.min_side_weight(weight, rule)
-    class_terms = 0.0
-    for label in range(len(known)):
-        terms[label] = _term(known[label], scale, logs)
-        class_terms += terms[label]
-    known_info = _term(weight, scale, logs) - class_terms
+    known_info = found[layout.KNOWN_INFO]
+    class_terms = _term(weight, scale, logs) - known_info
     best, best_score, n_cuts, left, n_left = n_known, rule.floor, 0, 0.0, 0.0
     for i in range(uint64(max(n_known - 1, 0))):
         label, following = uint64(items.classes[i]), i + uint64(1)
@@ -149,7 +166,7 @@ def _find_cut(
     return best
 
 
-@routine
+@formula
 def _end_of_branch(ranks: Array, start: int, middle: int, n_known: int, n_items: int) -> int:
     """`middle` is -1 for categories."""
     if start == n_known:
@@ -162,14 +179,15 @@ def _end_of_branch(ranks: Array, start: int, middle: int, n_known: int, n_items:
     return end
 
 
-@routine
+@formula
 def _tally(
     items: Items,
     start: int,
     end: int,
     is_gap: bool,
-    whole: float,
+    scale: float,
     rule: CutRule,
+    logs: Array,
     tallies: Tallies,
     found: Array,
 ) -> None:
@@ -183,32 +201,22 @@ def _tally(
         part[label] += items.weights[i]
         weight += items.weights[i]
         n_rows += items.n_rows[i]
-    bits = _bits(weight, whole)
-    info, purity = -bits, 0.0
+    own = _term(weight, scale, logs)
+    info, purity = own, 0.0
     for i in range(n_present):
         count, part[present[i]] = part[present[i]], 0.0
-        info += _bits(count, whole)
-        purity += criteria.whole_purity(count, weight, whole)
+        info -= _term(count, scale, logs)
+        purity += criteria.purity_term(count, weight, scale)
     found[layout.GAP_INFO if is_gap else layout.REMAINING_INFO] += info
-    found[layout.SPLIT_INFO] += bits
+    found[layout.SPLIT_INFO] -= own
     found[layout.N_SHORT_BRANCHES] += n_rows < rule.min_rows
     if not is_gap:
         found[layout.PURITY] += purity
         found[layout.N_HEAVY_BRANCHES] += criteria.is_at_least(weight, rule.min_weight)
 
 
-@routine
-def _bits(part: float, weight: float) -> float:
-    return criteria.whole_bits(part, weight)
-
-
 @formula
 def _term(weight: float, scale: float, logs: Array) -> float:
     whole = np.int64(weight)
     is_listed = (whole == weight) & (whole < N_LOGS)
-    return criteria.to_term(logs[uint64(whole)] if is_listed else _xlog2x(weight), scale)
-
-
-@routine
-def _xlog2x(weight: float) -> float:
-    return xlog2x(weight)
+    return criteria.to_term(logs[uint64(whole)] if is_listed else xlog2x(weight), scale)

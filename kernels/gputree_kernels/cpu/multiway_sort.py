@@ -11,10 +11,11 @@ from numba import uint64
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from ..multiway.layout import Array, Entries
-from .compiler import routine
+from ..primitives import formula
 
 FEW_KEYS = 40  # up to this many are placed by counting the smaller ones, which vectorises
 DIGIT_BITS = 11
+BINS_PER_ENTRY = 2  # count while there are at most this many (rank, class) pairs for each entry
 LOW_HALF = 0xFFFFFFFF
 
 
@@ -35,22 +36,22 @@ def allocate_items(size: int) -> Items:
     return Items(ranks, classes, np.empty(size), n_rows, keys, spare, digits)
 
 
-@routine
+@formula
 def list_items(
     cells: Array, gap: int, entries: Entries, node: int, n_classes: int, items: Items
 ) -> int:
     """Fill in `items`, by ascending rank, and return their number."""
     start = uint64(entries.offsets[node])
     size = uint64(entries.offsets[node + 1]) - start
-    if (gap + 1) * n_classes <= size:
+    if (gap + 1) * n_classes <= BINS_PER_ENTRY * np.int64(size):
         return _count(cells, gap, entries, start, size, n_classes, items)
     keys, lowest, highest = items.keys, gap, 0
     for i in range(size):
         rank = np.int64(cells[uint64(entries.rows[start + i])])
         keys[i] = rank << 32 | np.int64(i)
         lowest, highest = min(lowest, rank), max(highest, rank)
-    if lowest < highest:
-        keys = _sort(keys, items.spare, items.digits, size, lowest, highest)
+    if lowest < highest and _sort(keys, items.spare, items.digits, size, lowest, highest):
+        keys = items.spare
     for i in range(size):
         entry = start + uint64(keys[i] & LOW_HALF)
         items.ranks[i], items.n_rows[i] = keys[i] >> 32, 1
@@ -58,7 +59,7 @@ def list_items(
     return np.int64(size)
 
 
-@routine
+@formula
 def _count(
     cells: Array, gap: int, entries: Entries, start: int, size: int, n_classes: int, items: Items
 ) -> int:
@@ -79,16 +80,16 @@ def _count(
     return n_items
 
 
-@routine
-def _sort(keys: Array, spare: Array, digits: Array, size: int, lowest: int, highest: int) -> Array:
-    """Returns whichever of `keys` and `spare` ends up sorted."""
+@formula
+def _sort(keys: Array, spare: Array, digits: Array, size: int, lowest: int, highest: int) -> bool:
+    """Returns whether the result is in `spare`, and not in `keys`."""
     if size <= FEW_KEYS:
         for i in range(size):
             place = 0
             for other in range(size):
                 place += keys[other] < keys[i]
             spare[uint64(place)] = keys[i]
-        return spare
+        return True
     n_bits = 64 - leading_zeros(highest - lowest)
     widest = min(64 - leading_zeros(np.int64(size)), DIGIT_BITS)
     n_passes = (n_bits + widest - 1) // widest
@@ -108,4 +109,4 @@ def _sort(keys: Array, spare: Array, digits: Array, size: int, lowest: int, high
             spare[digits[digit]] = keys[i]
             digits[digit] += 1
         keys, spare = spare, keys
-    return keys
+    return n_passes % 2 == 1

@@ -14,20 +14,8 @@ from gputree_kernels.primitives import (
 
 TOLERANCE = 1e-6  # C4.5 takes weights and gains this close to be equal
 MAX_SIDE_WEIGHT = 25.0  # the most that `CutRule.min_share` can ask of one side of a cut
-ONE_BIT = 2.0**47  # an entropy is under 32 bits, so sums in this unit stay under 2**53
 SCORE_STEPS = 2.0**32
 MAX_SCORE = 2.0**37
-
-
-@formula
-def whole_bits(part: Array, weight: Array) -> Array:
-    """What `part` adds to the entropy of a node of this weight, as a whole number."""
-    return rint(mul(xlog2x(part / weight), -ONE_BIT))
-
-
-@formula
-def whole_purity(count: Array, branch_weight: Array, weight: Array) -> Array:
-    return rint(mul(mul(count / branch_weight, count / weight), ONE_BIT))
 
 
 @formula
@@ -45,6 +33,11 @@ def term_scale(weight: Array) -> Array:
 def to_term(xlogx: Array, scale: Array) -> Array:
     """A whole number, so that a row that changes sides changes a sum by exactly its own terms."""
     return rint(mul(xlogx, scale))
+
+
+@formula
+def purity_term(count: Array, branch_weight: Array, scale: Array) -> Array:
+    return to_term(mul(count / branch_weight, count), scale)
 
 
 @formula

@@ -6,14 +6,15 @@ Array = Any  # a NumPy or CuPy array
 
 NO_COLUMN = -1
 
-# What a search reports for each (node, column). Informations are in bits per unit of the node's
-# weight. They are sums of whole numbers (see `criteria.whole_bits`), so their order cannot matter.
+# What a search reports for each (node, column). The first five are sums of whole numbers (see
+# `criteria.to_term`), so their order cannot matter. Divided by the node's weight and `term_scale`,
+# the informations are in bits.
 KNOWN_INFO = 0  # in the classes of the rows whose value is known
 REMAINING_INFO = 1  # what is left of that within the branches
 GAP_INFO = 2  # in the classes of the rows whose value is missing
 SPLIT_INFO = 3  # in the choice of branch, with the gaps as one more branch
 PURITY = 4  # the weight of each branch times (1 - its Gini impurity), in the same units
-KNOWN_WEIGHT = 5
+N_SCALED = KNOWN_WEIGHT = 5
 N_HEAVY_BRANCHES = 6  # those with a weight of at least `CutRule.min_weight`
 N_SHORT_BRANCHES = 7  # those with rows, but fewer than `CutRule.min_rows`; the gaps count as one
 N_GAPS = 8

@@ -1,0 +1,63 @@
+"""ID3 on numbers with no gaps, by CART's faster search.
+
+Every split of such a table has two branches, so ID3's tree is CART's with entropy, less the splits
+that gain too little.
+"""
+
+import numpy as np
+
+from gputree_kernels import layout as at
+
+from ..data.table import Table
+from ..model.multiway import MultiwayTree
+from ..model.tree import Tree
+from .cart import Controls, Problem
+from .multiway import Labelled
+from .multiway_rules import ID3Rules
+from .sampling import Sampler
+
+TINY = np.finfo(np.float64).tiny
+
+
+def is_two_way(table: Table) -> bool:
+    if table.n_codes.any():
+        return False
+    arrays = table.data if isinstance(table.data, list) else [table.data]
+    return not any(np.isnan(array.min().item()) for array in arrays if array.dtype.kind == "f")
+
+
+def as_cart(data: Labelled, rules: ID3Rules, max_depth: int) -> Problem:
+    controls = Controls(
+        criterion=at.ENTROPY,
+        max_depth=max_depth,
+        min_split=rules.min_samples_split,
+        min_leaf=rules.min_samples_leaf,
+        min_weight_fraction=0.0,
+        min_decrease=0.0,
+        n_drawn=data.table.n_columns,
+        max_leaf_nodes=None,
+        ccp_alpha=0.0,
+        max_bins=None,
+    )
+    weights = None if (data.weights == 1).all() else data.weights
+    sampler = Sampler.of(data.table.n_rows, weights)
+    return Problem(data.table, data.classes, len(data.class_order), sampler, controls)
+
+
+def from_cart(tree: Tree, rules: ID3Rules, class_order: np.ndarray) -> MultiwayTree:
+    shares = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+    tree = tree.cut(~rules.is_enough(tree.impurity_decreases() / np.maximum(shares, TINY)))
+    parent = tree.parents().astype(np.int32)
+    return MultiwayTree(
+        n_features=tree.n_features,
+        shares_gaps=False,
+        class_order=class_order.astype(np.int32),
+        parent=parent,
+        branch=(np.arange(tree.node_count) != parent + 1).astype(np.int32),
+        feature=tree.feature,
+        threshold=tree.threshold,
+        n_node_samples=tree.n_node_samples,
+        weighted_n_node_samples=tree.weighted_n_node_samples,
+        impurity=tree.impurity,
+        value=tree.value,
+    )
