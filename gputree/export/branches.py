@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from gputree.data.schema import Feature
 from gputree.export.conditions import Condition, Interval, Members
 from gputree.model.multiway import GAP, MultiwayTree
@@ -37,6 +39,15 @@ def branches_of(tree: Tree | MultiwayTree, node: int, feature: Feature) -> list[
         gaps = bool(tree.missing_go_to_left[node])
         conditions = [Interval(column, gaps, high=threshold), Interval(column, not gaps, threshold)]
     return [Branch(*pair) for pair in zip(children, conditions, strict=True)]
+
+
+def subtree_ends(tree: Tree | MultiwayTree) -> np.ndarray:
+    """For each node, the number after those of the nodes below it."""
+    last = np.arange(tree.node_count)
+    np.maximum.at(last, tree.parents()[1:], np.arange(1, tree.node_count))
+    for _ in range(tree.max_depth.bit_length()):  # each pass doubles the levels covered
+        last = last[last]
+    return last + 1
 
 
 def _numbered(column: int, threshold: float, branch: int) -> Condition:

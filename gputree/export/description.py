@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gputree.data.schema import Feature
-from gputree.export.branches import Branch, branches_of
+from gputree.export.branches import Branch, branches_of, subtree_ends
 from gputree.export.conditions import Condition
 from gputree.export.wording import Style, condition_text, number_text, printable
 from gputree.model.multiway import MultiwayTree
@@ -90,23 +90,22 @@ class Description:
         return self.class_names[self.winners[node]]
 
     @cached_property
-    def n_leaves(self) -> list[int]:
+    def n_leaves(self) -> np.ndarray:
         """The number of leaves under each node, or 1 for a leaf."""
-        counts = (self.tree.feature < 0).astype(int).tolist()
-        for node, parent in self._upwards():
-            counts[parent] += counts[node]
-        return counts
+        before = np.append(0, np.cumsum(self.tree.feature < 0))
+        return before[self._ends] - before[:-1]
+
+    def height(self, node: int) -> int:
+        """The number of splits on the longest path down from `node`."""
+        return int(self._depths[node : self._ends[node]].max() - self._depths[node])
 
     @cached_property
-    def heights(self) -> list[int]:
-        """The number of splits on the longest path down from each node."""
-        heights = [0] * self.tree.node_count
-        for node, parent in self._upwards():
-            heights[parent] = max(heights[parent], heights[node] + 1)
-        return heights
+    def _ends(self) -> np.ndarray:
+        return subtree_ends(self.tree)
 
-    def _upwards(self) -> list[tuple[int, int]]:
-        return list(enumerate(self.tree.parents().tolist()))[:0:-1]
+    @cached_property
+    def _depths(self) -> np.ndarray:
+        return self.tree.depths()
 
 
 def describe(
@@ -127,7 +126,7 @@ def describe(
     if feature_names is not None:
         names = _check_names("feature_names", feature_names, len(features))
         features = [replace(f, name=name) for f, name in zip(features, names, strict=True)]
-    impurity_name = getattr(model, "criterion", "entropy")
+    impurity_name = printable(getattr(model, "criterion", "entropy"))
     if not hasattr(model, "classes_"):
         return Description(model.tree_, features, None, None, impurity_name, style)
     classes = [c.decode() if isinstance(c, bytes) else c for c in model.classes_.tolist()]

@@ -71,7 +71,7 @@ def export_graphviz(
 
 def _readable_cards(description: Description, options: CardOptions) -> list[Card]:
     cards = lay_out_cards(description, options, 1, READABLE_WIDTH - 2)
-    for depth in range(2, min(description.heights[0], READABLE_DEPTH) + 1):
+    for depth in range(2, min(description.tree.max_depth, READABLE_DEPTH) + 1):
         deeper = lay_out_cards(description, options, depth, READABLE_WIDTH - 2)
         if max(Counter(card.depth for card in deeper).values()) > READABLE_WIDTH:
             break

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.export.branches import subtree_ends
 from gputree.model.tree import LEAF, Tree
 
 WHOLE_NUMBERS = 2**24  # float32 holds every integer up to this size
@@ -30,11 +31,8 @@ def repeated_splits(tree: Tree) -> np.ndarray:
     floors, columns = round_down(tree.threshold[splits]), tree.feature[splits]
     order = np.lexsort((floors, columns))  # stable, so equal splits stay in preorder
     splits, floors, columns = splits[order], floors[order], columns[order]
-    last_below = np.where(tree.children_left == LEAF, range(tree.node_count), tree.children_right)
-    for _ in range(tree.max_depth.bit_length()):
-        last_below = last_below[last_below]
     is_same = (floors[1:] == floors[:-1]) & (columns[1:] == columns[:-1])
-    return splits[1:][is_same & (splits[1:] <= last_below[splits[:-1]])]
+    return splits[1:][is_same & (splits[1:] < subtree_ends(tree)[splits[:-1]])]
 
 
 def are_doubtful(thresholds: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ LARGEST_FIGURE = np.array([18.0, 12.0]) * 72  # points, for a figure that we mak
 MAX_CATEGORIES = 8
 MAX_BRANCHES = 16
 LINE, PADDING, GAP, EDGE = 1.25, 0.4, 0.8, 2.2  # in units of the font's size
+HINTING = 1.1  # small type is drawn wider than its outlines, as each letter takes whole pixels
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _readable_layout(
 ) -> Layout:
     """The most that fits: first more of the root's branches, then more levels."""
     limits = [(1, MAX_BRANCHES // 4), (1, MAX_BRANCHES // 2)]
-    limits += [(depth, MAX_BRANCHES) for depth in range(1, description.heights[0] + 1)]
+    limits += [(depth, MAX_BRANCHES) for depth in range(1, description.tree.max_depth + 1)]
     layout = _lay_out(lay_out_cards(description, options, 1, 2))
     for depth, branches in limits:
         larger = _lay_out(lay_out_cards(description, options, depth, branches))
@@ -175,7 +176,7 @@ def _ruler(fonts: list[str]) -> Callable[[str], float]:
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 
-    font = FontProperties(family=fonts, size=1)
+    font = FontProperties(family=fonts, size=HINTING)
     return cache(lambda line: text_to_path.get_text_width_height_descent(line, font, False)[0])
 
 

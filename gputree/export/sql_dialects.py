@@ -19,7 +19,6 @@ class Postgres:
     """Also the base of the other dialects, which say only how they differ."""
 
     name = "PostgreSQL"
-    max_nesting = 200  # CASE within CASE
     greatest = "GREATEST"
     fence = " OFFSET 0"  # stops the planner from copying a subquery's terms to where they are used
 
@@ -122,7 +121,6 @@ class DuckDB(Postgres):
 
 class SQLite(Postgres):
     name = "SQLite"
-    max_nesting = 12  # before version 3.46 its parser has a stack of 100 symbols
     greatest = "MAX"
     fence = " LIMIT -1 OFFSET 0"
 

@@ -1,6 +1,6 @@
 """One tree as SQL expressions that stay shallow, however deep the tree is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from gputree.export.sql_dialects import SOURCE, Postgres
 from gputree.model.multiway import MultiwayTree
 
 GROUP = 50  # terms in one chain or call; engines limit both
+MAX_NESTING = 7  # CASE within CASE: before version 3.46, SQLite parses with a stack of 100 symbols
 
 
 class TreeWriter:
@@ -51,42 +52,44 @@ class TreeWriter:
 
     @cached_property
     def _template(self) -> list[str | int]:
-        """The CASE as text, with node numbers in the place of answers.
+        """The CASE as text, with node numbers in the place of answers."""
+        return list(self._expression(0, "\n  "))
 
-        At each split, the child that needs the most nesting goes on in the same CASE, as further
-        WHEN clauses, and only the others open a new one. So n leaves nest log2(n) deep at most.
+    def _expression(self, node: int, indent: str) -> Iterator[str | int]:
+        if self.description.is_leaf(node):
+            yield node
+        else:
+            yield "CASE"
+            leaf = yield from self._clauses(node, indent + "  ", guard="")
+            yield from (f"{indent}  ELSE ", leaf, f"{indent}END")
+
+    def _clauses(self, node: int, indent: str, guard: str) -> Generator[str | int, None, int]:
+        """The WHEN clauses under `node`. Returns the leaf of the rows that meet none of them.
+
+        At each split, the child that needs the most nesting goes on in the same CASE, and only the
+        others open a new one, so n leaves nest log2(n) deep at most. A child that would nest too
+        deep all the same stays in this CASE too, with its test as a `guard` before each clause.
         """
-        description, nesting = self.description, self._nesting()
-        if nesting[0] > self.sql.max_nesting:
-            raise ValueError(
-                f"This tree needs CASE nested {nesting[0]} deep, and {self.sql.name} parses only "
-                f"{self.sql.max_nesting}. Prune it, or use another dialect."
-            )
-        template: list[str | int] = []
+        description = self.description
+        while branches := description.branches(node):
+            last = max(reversed(branches), key=lambda branch: self._nesting[branch.child])
+            for branch in branches:
+                if branch is last:
+                    continue
+                child, test = branch.child, self._test(branch.condition)
+                if self._nesting[child] >= MAX_NESTING:
+                    child = yield from self._clauses(child, indent, f"{guard}({test}) AND ")
+                yield f"{indent}WHEN {f'{guard}({test})' if guard else test} THEN "
+                yield from self._expression(child, indent)
+            if isinstance(description.tree, MultiwayTree):
+                yield f"{indent}WHEN {guard}({self._test(last.condition)}) IS NOT TRUE THEN "
+                yield "NULL" if description.shares_gaps else node
+            node = last.child
+        return node
 
-        def write(node: int, indent: str) -> None:
-            if description.is_leaf(node):
-                template.append(node)
-                return
-            template.append("CASE")
-            while branches := description.branches(node):
-                last = max(reversed(branches), key=lambda branch: nesting[branch.child])
-                for branch in branches:
-                    if branch is not last:
-                        template.append(f"{indent}  WHEN {self._test(branch.condition)} THEN ")
-                        write(branch.child, indent + "  ")
-                if isinstance(description.tree, MultiwayTree):
-                    template.append(
-                        f"{indent}  WHEN ({self._test(last.condition)}) IS NOT TRUE THEN "
-                    )
-                    template.append("NULL" if description.shares_gaps else node)
-                node = last.child
-            template.extend([f"{indent}  ELSE ", node, f"{indent}END"])
-
-        write(0, "\n  ")
-        return template
-
+    @cached_property
     def _nesting(self) -> list[int]:
+        """How deep each node's CASE would nest, if there were no limit."""
         tree = self.description.tree
         nesting = [0] * tree.node_count
         for node in np.flatnonzero(tree.feature >= 0)[::-1].tolist():
@@ -96,11 +99,10 @@ class TreeWriter:
 
     @cached_property
     def _shared_leaves(self) -> list[tuple[int, str, str]]:
-        """For each leaf with weight: the test that a row reaches it, and the row's share of it."""
-        tree = self.description.tree
+        """For each leaf: the test that a row reaches it, and the row's share of it."""
         leaves = []
         for leaf, conditions in merged_paths(self.description):
-            if not conditions or not tree.weighted_n_node_samples[leaf]:
+            if not conditions:
                 continue
             tests, factors = [], []
             for condition, part in conditions:

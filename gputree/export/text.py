@@ -44,7 +44,7 @@ def export_text(
         if description.is_leaf(node):
             lines.append(f"{indent * depth}{dashes} {_leaf(description, node, show_weights)}\n")
         elif max_depth is not None and depth > max_depth:
-            size = f"depth {description.heights[node] + 1}, {description.n_leaves[node]} leaves"
+            size = f"depth {description.height(node) + 1}, {description.n_leaves[node]} leaves"
             lines.append(f"{indent * depth}{dashes} truncated branch of {size}\n")
     return "".join(lines)
 

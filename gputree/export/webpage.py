@@ -55,13 +55,13 @@ def _page_data(description: Description, max_depth: int | None) -> dict[str, Any
     data = {
         "classes": description.class_names,
         "colours": list(map(hex_colour, class_colours(description.values.shape[1]))),
-        "height": description.heights[0],
+        "height": description.tree.max_depth,
         "sharesGaps": description.shares_gaps,
         "depth": [depth for _, depth, _ in visits],
         "words": [description.words(b.condition) if b else "All rows" for _, _, b in visits],
         "outcome": list(map(description.outcome, nodes)),
         "rows": description.tree.n_node_samples[nodes].tolist(),
-        "leaves": [description.n_leaves[node] for node in nodes],
+        "leaves": description.n_leaves[nodes].tolist(),
     }
     # A bar is a flat list of (colour, length) pairs.
     if description.classes is None:

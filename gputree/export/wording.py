@@ -24,10 +24,10 @@ def printable(value: object) -> str:
 
 
 def number_text(number: float, decimals: int | None = None) -> str:
-    """A count, mean or impurity: to `decimals` places, or else to at least 4 digits."""
+    """A count, mean or impurity: to `decimals` places, or else to 4 digits and 2 places."""
     if decimals is not None:
         return f"{number:.{decimals}f}"
-    return f"{number:.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
+    return _trim_fraction(f"{number:.2f}") if 100 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def category_text(category: object) -> str:
@@ -65,8 +65,8 @@ def _duration_text(nanoseconds: int) -> str:
     return f"{'-' if nanoseconds < 0 else ''}{days} days {_trim_fraction(clock)}"
 
 
-def _trim_fraction(clock: str) -> str:
-    return clock.rstrip("0").rstrip(".") if "." in clock else clock
+def _trim_fraction(text: str) -> str:
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def threshold_text(feature: Feature, threshold: float, decimals: int | None = None) -> str:
