@@ -63,8 +63,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         schema = file_records.read_schema(content["schema"])
         classifies = name.endswith("Classifier")
         classes = file_records.read_classes(content["classes"]) if classifies else None
-        n_codes = np.array([-1 if f.kind == "ignored" else f.n_codes for f in schema.features])
-        return _restore(content["model"], name, schema, classes, n_codes)
+        return _Reader(name, schema, classes).restore(content["model"], name)
     except ModelFileError as error:
         raise ModelFileError(f"Cannot load {os.fspath(path)!r}: {error}.") from None
 
@@ -87,6 +86,8 @@ def _record(model: Any) -> dict[str, Any]:
 def _plain(parameter: Any) -> Any:
     if isinstance(parameter, np.random.RandomState | np.random.Generator):
         return None  # the fit has moved it on, so it could not repeat that fit
+    if callable(parameter):
+        return True  # a forest's `oob_score`; its result is kept
     if isinstance(parameter, set | frozenset):
         return sorted(parameter, key=repr)
     if isinstance(parameter, Iterable) and not isinstance(parameter, str | tuple | dict):
@@ -94,30 +95,38 @@ def _plain(parameter: Any) -> Any:
     return parameter
 
 
-def _restore(
-    record: Any, name: str, schema: Schema, classes: np.ndarray | None, n_codes: np.ndarray
-) -> Any:
-    holds = ESTIMATORS[name][1]
-    is_forest = isinstance(holds, str)
-    check_keys(record, {"parameters", "attributes", "trees" if is_forest else "tree"}, "the model")
-    model = _class_named(name)()
-    parameters, attributes = record["parameters"], record["attributes"]
-    known = model.get_params(deep=False).keys() - MACHINE_PARAMETERS
-    require(isinstance(parameters, dict) and parameters.keys() <= known, "a parameter is unknown")
-    require(
-        isinstance(attributes, dict)
-        and all(isinstance(value, ATTRIBUTES.get(key, ())) for key, value in attributes.items()),
-        "an attribute is unknown",
-    )
-    vars(model).update(parameters | attributes)
-    model._set_schema(schema)
-    if classes is not None:
-        model.classes_, model.n_classes_ = classes, len(classes)
-    if is_forest:
-        trees = record["trees"]
-        require(isinstance(trees, list) and trees, "the forest has no trees")
-        model.estimators_ = [_restore(tree, holds, schema, classes, n_codes) for tree in trees]
-    else:
-        n_classes = None if classes is None else len(classes)
-        model.tree_ = file_records.read_tree(record["tree"], holds, n_codes, n_classes)
-    return model
+class _Reader:
+    """Makes a model and its trees. They share one schema, so a file cannot cost trees x columns."""
+
+    def __init__(self, name: str, schema: Schema, classes: np.ndarray | None) -> None:
+        self.n_classes = None if classes is None else len(classes)
+        self.n_codes = np.array([-1 if f.kind == "ignored" else f.n_codes for f in schema.features])
+        model = _class_named(name)()
+        model._set_schema(schema)
+        self.shared = {key: value for key, value in vars(model).items() if key.endswith("_")}
+        if classes is not None:
+            self.shared |= {"classes_": classes, "n_classes_": self.n_classes}
+
+    def restore(self, record: Any, name: str) -> Any:
+        holds = ESTIMATORS[name][1]
+        part = "trees" if isinstance(holds, str) else "tree"
+        check_keys(record, {"parameters", "attributes", part}, "the model")
+        model = _class_named(name)()
+        parameters, attributes = record["parameters"], record["attributes"]
+        known = vars(model).keys() - MACHINE_PARAMETERS
+        require(
+            isinstance(parameters, dict) and parameters.keys() <= known,
+            "a parameter is unknown. If a newer gputree wrote it, upgrade",
+        )
+        require(
+            isinstance(attributes, dict)
+            and all(isinstance(v, ATTRIBUTES.get(key, ())) for key, v in attributes.items()),
+            "an attribute is unknown",
+        )
+        vars(model).update(parameters | attributes | self.shared)
+        if part == "trees":
+            require(isinstance(record[part], list) and record[part], "the forest has no trees")
+            model.estimators_ = [self.restore(tree, holds) for tree in record[part]]
+        else:
+            model.tree_ = file_records.read_tree(record[part], holds, self.n_codes, self.n_classes)
+        return model

@@ -94,7 +94,9 @@ def classes_record(classes: np.ndarray) -> Any:
     if classes.dtype.name in DTYPES:
         return classes
     labels = [label.decode() if isinstance(label, bytes) else label for label in classes.tolist()]
-    return {"kind": classes.dtype.kind, "labels": labels}
+    record = {"kind": classes.dtype.kind, "labels": labels}
+    read_classes(record)  # never write what could not be opened
+    return record
 
 
 def read_classes(record: Any) -> np.ndarray:
@@ -201,6 +203,7 @@ def _check_two_way(tree: Tree, node_codes: np.ndarray) -> None:
     sizes = np.diff(offsets)
     is_whole = offsets[0] == 0 and offsets[-1] == len(codes) and (sizes >= 0).all()
     require(is_whole, "the lists of categories overlap")
+    require(((sizes > 0) == (node_codes > 0)).all(), "a list of categories is out of place")
     owners = np.repeat(np.arange(tree.node_count), sizes)
     require(((codes >= 0) & (codes < node_codes[owners])).all(), "a category does not exist")
     require(((np.diff(codes) > 0) | (np.diff(owners) > 0)).all(), "categories are not in order")

@@ -1,0 +1,38 @@
+"""Files that an earlier release wrote. Never write them again: add a folder for a new format."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+
+import gputree
+
+FOLDER = Path(__file__).with_name("version_1")
+ESTIMATORS = [
+    name
+    for name in gputree.__all__
+    if isinstance(kind := getattr(gputree, name), type) and issubclass(kind, BaseEstimator)
+]
+ROWS = pd.DataFrame(
+    [
+        (-1.5, 0.1, 0, False, "Suva", "2024-01-15"),
+        (0.2, 0.5, 4, True, "Oslo", "2024-06-01"),
+        (1.8, 0.9, 8, True, "Lima", "2025-01-20"),
+        (-0.4, 0.8, 2, False, "Unseen", "2024-11-05"),
+        (0.9, None, 7, None, "Rome", None),
+        (None, 0.2, None, True, None, "2024-03-10"),
+        (None, None, None, None, None, None),
+    ],
+    columns=["spend", "rate", "visits", "member", "city", "signup"],
+).astype({"rate": np.float32, "member": "boolean", "signup": "datetime64[us]"})
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_opens_and_gives_the_answers_that_it_gave(name):
+    model = gputree.load(FOLDER / f"{name}.gputree").set_params(backend="numpy")
+    assert type(model) is getattr(gputree, name)
+    for method, answers in json.loads((FOLDER / "answers.json").read_text())[name].items():
+        assert getattr(model, method)(ROWS).tolist() == answers
