@@ -123,9 +123,11 @@ class ColumnParser:
         return words
 
     def _numbers_unless_codes(self, numbers: Any) -> Any:
-        is_code = _matches(numbers, PADDED_CODE + r"|^\d{21,}$")
+        values = _cast_numbers(numbers)
+        too_long = r"|^\d{20,}$" if pa.types.is_floating(values.type) else ""  # for any integer
+        is_code = _matches(numbers, PADDED_CODE + too_long)
         if not pc.any(is_code).as_py() or not _all(_matches(numbers, r"^\d+$")):
-            return _cast_numbers(numbers)
+            return values
         if self.cell_type == "infer":
             self._warn(f"holds codes such as {self._first(is_code)[0]!r}, and is read as text")
         return None

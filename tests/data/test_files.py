@@ -152,6 +152,12 @@ def test_padded_codes_stay_text(read_cells):
     assert read_cells(["007", "7"], "number") == [7, 7]
 
 
+def test_codes_too_long_for_an_integer_are_not_rounded(read_cells):
+    cells = ["89440000000000000001", "89440000000000000002"]
+    with pytest.warns(UserWarning, match="codes such as"):
+        assert read_cells(cells) == cells
+
+
 def test_text_is_trimmed_only_on_request(read_cells):
     with pytest.warns(UserWarning, match="spaces round its text.*--trim"):
         assert read_cells([" a", "a"]) == [" a", "a"]
