@@ -43,6 +43,7 @@ def fit(
     reading: Reading,
 ) -> None:
     """Score a model on held-out rows, then fit it on all rows, print it and save it."""
+    from gputree.cli.held_out import held_out_masks, shuffled_rows
     from gputree.cli.inputs import read_training_data
 
     check_destination(output, file)
@@ -58,10 +59,11 @@ def fit(
         verbose=int(sys.stderr.isatty()),
         **running.parameters(),
     )
+    masks = held_out_masks(shuffled_rows(y, task == Task.CLASSIFICATION, seed), test_size, cv)
     start = time.perf_counter()
     model.fit(X, y)
     seconds = time.perf_counter() - start
-    scores = _held_out_scores(model, X, y, test_size, cv, seed)
+    scores = _held_out_scores(model, X, y, masks)
     if output:
         model.set_params(verbose=0).save(output)  # the same bytes with a terminal or without
 
@@ -77,27 +79,31 @@ def fit(
     typer.echo(f"Fit time: {seconds:.3f} s")
 
 
-def _held_out_scores(
-    model: Any, X: Any, y: Any, test_size: float, n_folds: int | None, seed: int
-) -> list[str]:
-    """Fit copies of the model on some rows, and describe their scores on the others."""
+def _held_out_scores(model: Any, X: Any, y: Any, masks: list[Any]) -> list[str]:
+    """Fit a copy of the model without the rows of each mask, and describe its scores on them."""
     import numpy as np
+    import pyarrow as pa
     from sklearn.base import clone
 
-    from gputree.cli.held_out import held_out_masks, measure, score_text, shuffled_rows
+    from gputree.cli.held_out import measure, score_text
 
-    order = shuffled_rows(y, hasattr(model, "classes_"), seed)
-    masks = held_out_masks(order, test_size, n_folds)
+    # Fewer rows could change which columns look like IDs, so the model's own choice is imposed.
+    features = model.schema_.features
+    for position, feature in enumerate(features):
+        if feature.kind == "ignored":
+            X = X.set_column(position, feature.name, pa.nulls(X.num_rows))
+    categorical = [each.name for each in features if each.kind == "category"]
     folds = []
     for test in masks:
-        copy = clone(model).fit(X.filter(~test), y.filter(~test))
+        copy = clone(model).set_params(categorical_features=categorical)
+        copy.fit(X.filter(~test), y.filter(~test))
         folds.append(measure(copy, X.filter(test), y.filter(test)))
     lines = []
     for name in folds[0] if folds else ():
         values = np.array([fold[name] for fold in folds])
         mean, spread = score_text(values.mean()), score_text(values.std())
-        if n_folds:
-            lines.append(f"Cross-validated {name}: {mean} (sd {spread} over {n_folds} folds)")
+        if len(folds) > 1:
+            lines.append(f"Cross-validated {name}: {mean} (sd {spread} over {len(folds)} folds)")
         else:
             lines.append(f"Held-out {name}: {mean} ({masks[0].sum():,} rows)")
     return lines

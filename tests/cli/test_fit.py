@@ -85,6 +85,12 @@ def test_an_id_warns_once_in_the_words_of_the_command_line(run, churn):
     assert "'customer' looks like an ID" in warning and "--categorical" in warning
 
 
+def test_folds_keep_the_columns_that_the_model_keeps(run):
+    names = [f"c{i}" for i in [*range(175), *range(25)]]  # in half the rows, over 90% differ
+    pd.DataFrame({"name": names, "y": np.arange(200) % 2}).to_csv("a.csv", index=False)
+    assert run("fit a.csv -t y --cv 2 --max-depth 2").err == ""
+
+
 @pytest.mark.parametrize(
     "line, message",
     [
