@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -57,10 +58,16 @@ class BaseModel(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Every fit and clone asks, and reading the signature takes as long as a tiny fit."""
+        return super()._get_param_names()
+
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of `__init__` unchanged, as scikit-learn asks."""
-        vars(self).update(arguments)
-        del vars(self)["self"]
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "schema_"):
@@ -69,7 +76,7 @@ class BaseModel(BaseEstimator):
     def _set_schema(self, schema: Schema) -> None:
         self.schema_ = schema
         self.n_features_in_ = len(schema.features)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array([each.name for each in schema.features], object)
 

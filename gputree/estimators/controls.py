@@ -61,22 +61,24 @@ def check_parameters(model: Any) -> None:
 
 def read_controls(model: Any, n_rows: int, n_columns: int) -> Controls:
     def rows(limit: Any) -> int:
-        return (
-            min(int(limit), UNLIMITED) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
-        )
+        return _count(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
 
     return Controls(
         criterion=CRITERIA[model.criterion],
-        max_depth=min(model.max_depth or UNLIMITED, UNLIMITED),
+        max_depth=_count(model.max_depth or UNLIMITED),
         min_split=rows(model.min_samples_split),
         min_leaf=rows(model.min_samples_leaf),
         min_weight_fraction=model.min_weight_fraction_leaf,
         min_decrease=model.min_impurity_decrease,
         n_drawn=_count_drawn(model.max_features, n_columns),
-        max_leaf_nodes=model.max_leaf_nodes and min(model.max_leaf_nodes, UNLIMITED),
+        max_leaf_nodes=model.max_leaf_nodes and _count(model.max_leaf_nodes),
         ccp_alpha=model.ccp_alpha,
-        max_bins=model.max_bins and min(model.max_bins, UNLIMITED),
+        max_bins=model.max_bins and _count(model.max_bins),
     )
+
+
+def _count(limit: Any) -> int:
+    return min(int(limit), UNLIMITED)
 
 
 def _count_drawn(max_features: Any, n_columns: int) -> int:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ..data.limits import MAX_ROWS
@@ -15,15 +14,14 @@ from ..data.table import Array
 from ..growth.cart import Problem, grow_trees
 from ..growth.progress import progress_bar
 from ..growth.sampling import Sampler, tree_seeds
-from ..model.packed import pack
 from ..model.tree import Tree, offsets_of
-from . import controls
+from . import controls, out_of_bag
 from .base import BaseModel, array_module, on_host
 from .cart import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .training import Training, read_training
 from .two_way import TwoWayClassifier, TwoWayModel, TwoWayRegressor
 
-OUT_OF_BAG_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+FEW_DRAWS = 10
 
 
 class BaseForest(TwoWayModel):
@@ -59,7 +57,7 @@ class BaseForest(TwoWayModel):
         limits = controls.read_controls(self, sampler.n_rows, table.n_columns)
         problem = Problem(table, training.targets, training.n_classes, sampler, limits)
         if seeds := tree_seeds(
-            controls.read_seed(self.random_state), len(members), self.n_estimators
+            controls.read_seed(self.random_state), len(members), int(self.n_estimators)
         ):
             with progress_bar(self.verbose) as report:
                 trees = self._fit_on_backend(
@@ -67,11 +65,14 @@ class BaseForest(TwoWayModel):
                     table,
                     lambda backend: grow_trees(backend, problem, seeds, report),
                 )
-            members += self._as_members(trees, seeds, training, limits.n_drawn)
-        estimates = self._out_of_bag(members, training, sampler) if self.oob_score else {}
-        for name in OUT_OF_BAG_ATTRIBUTES:
-            vars(self).pop(name, None)
-        vars(self).update(estimates, estimators_=members)
+            members += self._as_members(trees, seeds, training, sampler, limits.n_drawn)
+        estimates = {}
+        if self.oob_score:
+            metric = self.oob_score if callable(self.oob_score) else None
+            estimates = out_of_bag.estimate(members, training, self._apply, metric)
+        for name in out_of_bag.ATTRIBUTES:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(estimates, estimators_=members)
         self._set_training(training)
         return self
 
@@ -92,6 +93,21 @@ class BaseForest(TwoWayModel):
         self._check_fitted()
         sums = np.sum([tree.compute_feature_importances() for tree in self._trees()], axis=0)
         return sums / sums.sum() if sums.any() else sums
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted tree with the forest's controls."""
+        self._check_fitted()
+        return self._new_member()
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows that each tree drew, in ascending order and with repeats."""
+        self._check_fitted()
+        if not all(hasattr(member, "_bag") for member in self.estimators_):
+            raise AttributeError("A model file does not hold estimators_samples_. A pickle does.")
+        all_counts = (member._bag.counts(member.random_state) for member in self.estimators_)
+        return [np.repeat(np.arange(len(counts), dtype=np.int32), counts) for counts in all_counts]
 
     def __len__(self) -> int:
         return len(self.estimators_)
@@ -128,6 +144,12 @@ class BaseForest(TwoWayModel):
                 f"max_samples={self.max_samples} is a share of the total weight, and asks for "
                 f"{n_draws:.3g} draws. The limit is {MAX_ROWS:,}: give max_samples as an integer."
             )
+        if weights is not None and n_draws < min(FEW_DRAWS, self.max_samples * n_rows / 2):
+            warnings.warn(
+                f"max_samples={self.max_samples} is a share of the total weight, which leaves each "
+                f"tree only {max(int(n_draws), 1)} of the rows. Give max_samples as an integer.",
+                stacklevel=4,
+            )
         return max(int(n_draws), 1)
 
     def _kept_members(self, training: Training) -> list[Any]:
@@ -141,58 +163,39 @@ class BaseForest(TwoWayModel):
         same_classes = training.classes is None or np.array_equal(training.classes, self.classes_)
         if training.schema != self.schema_ or not same_classes:
             raise ValueError(
-                "A warm start needs the columns, categories and classes of the first fit. "
+                "A warm start needs the columns, dtypes, categories and classes of the first fit. "
                 "Set warm_start=False to start again."
+            )
+        bags = (getattr(member, "_bag", None) for member in self.estimators_)
+        n_rows = training.table.n_rows
+        if self.oob_score and not all(bag and bag.n_table_rows == n_rows for bag in bags):
+            raise ValueError(
+                "With a warm start, oob_score needs the rows of the earlier fits, and a forest "
+                "that was not read from a model file. Set oob_score=False."
             )
         if self.n_estimators == len(self):
             warnings.warn("A warm start grows no trees unless n_estimators rises.", stacklevel=3)
         return list(self.estimators_)
 
-    def _as_members(
-        self, trees: list[Tree], seeds: list[int], training: Training, n_drawn: int
-    ) -> list[Any]:
+    def _new_member(self) -> Any:
         shared = set(self._member._get_param_names()) - {"class_weight", "verbose"}
-        template = self._member(**{name: vars(self)[name] for name in shared & vars(self).keys()})
+        return self._member(**{name: self.__dict__[name] for name in shared & self.__dict__.keys()})
+
+    def _as_members(
+        self,
+        trees: list[Tree],
+        seeds: list[int],
+        training: Training,
+        sampler: Sampler,
+        n_drawn: int,
+    ) -> list[Any]:
+        template = self._new_member()
         template._set_training(training)
+        template.__dict__.update(backend_=self.backend_, max_features_=n_drawn, _bag=sampler.bag())
         members = [self._member() for _ in trees]
         for member, tree, seed in zip(members, trees, seeds, strict=True):
-            vars(member).update(
-                vars(template), tree_=tree, random_state=seed, max_features_=n_drawn
-            )
+            member.__dict__.update(template.__dict__, tree_=tree, random_state=seed)
         return members
-
-    def _out_of_bag(
-        self, members: list[Any], training: Training, sampler: Sampler
-    ) -> dict[str, Any]:
-        """Predict each row with the trees that never drew it."""
-        n_rows = training.table.n_rows
-        sums, counts = np.zeros((n_rows, max(training.n_classes, 1))), np.zeros(n_rows)
-        for member in members:
-            unseen = np.ones(n_rows, bool)
-            unseen[sampler.draw(np, member.random_state).rows] = False
-            rows, packed = np.flatnonzero(unseen), pack([member.tree_])
-            leaves = on_host(self._apply(training.table, packed))
-            sums[rows] += packed.values[leaves[rows, 0]]
-            counts += unseen
-        means = sums / np.maximum(counts, 1)[:, None]
-        present = np.ones(n_rows, bool) if training.weights is None else training.weights > 0
-        scored = present & (counts > 0)
-        if (scored != present).any():
-            warnings.warn(
-                "Some rows were drawn by every tree, and are left out of the out-of-bag score. "
-                "Grow more trees for a reliable one.",
-                stacklevel=3,
-            )
-        if training.classes is None:
-            estimates = {"oob_prediction_": means[:, 0]}
-            metric, truth, answers = r2_score, training.targets, means[:, 0]
-        else:
-            estimates = {"oob_decision_function_": means}
-            metric = accuracy_score
-            truth, answers = training.classes[training.targets], training.classes[means.argmax(1)]
-        metric = self.oob_score if callable(self.oob_score) else metric
-        score = float(metric(truth[scored], answers[scored])) if scored.any() else np.nan
-        return {**estimates, "oob_score_": score}
 
 
 class RandomForestClassifier(TwoWayClassifier, BaseForest):

@@ -1,15 +1,18 @@
 """From the arguments of `fit` to checked, encoded training data."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 
+from ..data.limits import check_shape
 from ..data.schema import Schema, count_rows, learn_schema
 from ..data.table import Table
 from ..data.targets import check_weights, encode_classes, encode_numbers
+
+MAX_TOTAL_WEIGHT = 1e307
 
 
 class Training(NamedTuple):
@@ -18,6 +21,7 @@ class Training(NamedTuple):
     targets: np.ndarray  # class codes, or numbers
     classes: np.ndarray | None
     weights: np.ndarray | None  # with the classes' weights multiplied in
+    class_order: np.ndarray | None = None  # the codes, in a categorical target's declared order
 
     @property
     def n_classes(self) -> int:
@@ -25,35 +29,68 @@ class Training(NamedTuple):
 
 
 def read_training(
-    model: Any, X: Any, y: Any, sample_weight: Any, class_weight: Any, *, by_weight: bool = False
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    class_weight: Any,
+    *,
+    by_weight: bool = False,
+    declared: bool = False,
 ) -> Training:
-    """With `by_weight`, "balanced" evens out the classes' weights instead of their rows."""
+    """With `by_weight`, "balanced" evens out the classes' weights instead of their rows.
+
+    With `declared`, a categorical dtype's own list counts, with values that no row has.
+    """
     n_rows = count_rows(X)
-    weights = check_weights(sample_weight, n_rows)
+    check_shape(n_rows, 1)  # before the targets of too many rows are read
+    weights = _check_weights(sample_weight, n_rows)
     if isinstance(model, ClassifierMixin):
-        classes, targets, _ = encode_classes(y, n_rows)
+        classes, targets, order = encode_classes(y, n_rows, declared=declared)
         if class_weight is not None:
             counted = weights if by_weight or weights is None else weights > 0
-            factors = _class_factors(class_weight, classes, np.bincount(targets, counted))[targets]
-            weights = _check_product(factors if weights is None else factors * weights)
+            totals = np.bincount(targets, counted, len(classes))
+            with np.errstate(over="ignore"):  # the check names it
+                factors = _class_factors(class_weight, classes, totals)
+                weights = _check_product(factors[targets] * (1 if weights is None else weights))
     else:
-        classes, targets = None, encode_numbers(y, n_rows)
+        classes, targets, order = None, encode_numbers(y, n_rows), None
     rows = None if weights is None or weights.all() else weights > 0
-    schema, table = learn_schema(X, model.categorical_features, rows=rows)
-    return Training(schema, table, targets, classes, weights)
+    schema, table = learn_schema(X, model.categorical_features, rows=rows, declared=declared)
+    return Training(schema, table, targets, classes, weights, order)
 
 
 def _class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if not isinstance(class_weight, Mapping):
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
-    factors = compute_class_weight(dict(class_weight), classes=classes, y=classes)
-    if not (np.isfinite(factors) & (factors >= 0)).all():
+    if not all(
+        isinstance(each, Real) and 0 <= float(each) < np.inf for each in class_weight.values()
+    ):
         raise ValueError(f"class_weight must be finite and not negative; got {class_weight!r}.")
-    return factors
+    labels = classes.tolist()
+    strangers = class_weight.keys() - labels
+    # A fold of a cross-validation may lack a class, so a spare key alone is no mistake.
+    if strangers and (unweighted := [label for label in labels if label not in class_weight]):
+        raise ValueError(
+            f"class_weight has the key {strangers.pop()!r}, which is not a class of y, and none "
+            f"for the class {unweighted[0]!r}."
+        )
+    return np.array([class_weight.get(label, 1) for label in labels], np.float64)
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    weights = check_weights(sample_weight, n_rows)
+    with np.errstate(over="ignore"):
+        if weights is not None and weights.sum() > MAX_TOTAL_WEIGHT:
+            raise ValueError(
+                f"sample_weight adds up to more than the limit of {MAX_TOTAL_WEIGHT:g}. "
+                "Divide it by its largest value: only the ratios matter."
+            )
+    return weights
 
 
 def _check_product(weights: np.ndarray) -> np.ndarray | None:
     try:
-        return check_weights(weights, len(weights))
+        return _check_weights(weights, len(weights))
     except ValueError as error:
         raise ValueError(f"With class_weight multiplied in: {error}") from None

@@ -13,6 +13,9 @@ from .sampling import Sampler
 
 Edges = dict[int, np.ndarray]  # by column; one with few enough values stays as it is
 
+GRID_CELLS = 2**16
+BLOCK_ROWS = 2**16  # temporaries of this size stay in the cache
+
 
 def bin_table(
     backend: Backend, table: Table, sampler: Sampler, max_bins: int
@@ -23,35 +26,65 @@ def bin_table(
 
     def bin_column(index: int) -> None:
         values = np.ascontiguousarray(columns[index])
-        edges = _find_edges(
+        edges = find_edges(
             values if sampler.rows is None else values[sampler.rows], weights, max_bins
         )
         if edges is not None:
-            bins = np.searchsorted(edges, values).astype(
-                np.result_type(np.float32, np.min_scalar_type(max_bins))
-            )
-            bins[values != values] = np.nan
-            columns[index], all_edges[index] = bins, edges
+            columns[index], all_edges[index] = find_bins(values, edges), edges
 
     backend.map(bin_column, np.flatnonzero(table.n_codes == 0).tolist())
     return Table(columns, table.n_codes), all_edges
 
 
-def _find_edges(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -> np.ndarray | None:
+def find_edges(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -> np.ndarray | None:
     """Midpoints between distinct values, at equal shares of the weight."""
-    known = values == values
     if weights is None:
-        distinct, totals = np.unique(values[known], return_counts=True)
+        values = np.sort(values)
     else:
-        distinct, numbers = np.unique(values[known], return_inverse=True)
-        totals = np.bincount(numbers, weights[known])
-    if len(distinct) <= max_bins:
+        order = np.argsort(values)
+        values, weights = values[order], weights[order]
+    values = values[: np.count_nonzero(values == values)]  # gaps sort last
+    if np.count_nonzero(values[1:] != values[:-1]) < max_bins:
         return None
-    running = np.cumsum(totals)
-    lasts = np.searchsorted(running, running[-1] * np.arange(1, max_bins) / max_bins)
-    lasts = np.unique(np.minimum(lasts, len(distinct) - 2))
-    distinct = distinct.astype(np.float64)
-    return midpoint(distinct[lasts], distinct[lasts + 1])
+    shares = np.arange(1, max_bins) / max_bins
+    if weights is None:
+        lasts = np.ceil(shares * len(values)).astype(np.intp) - 1
+    else:
+        running = np.cumsum(weights[: len(values)])
+        lasts = np.searchsorted(running, shares * running[-1])
+    above = np.searchsorted(values, values[lasts], "right")
+    above = np.unique(np.minimum(above, np.searchsorted(values, values[-1])))
+    return midpoint(values[above - 1].astype(np.float64), values[above].astype(np.float64))
+
+
+def find_bins(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many edges lie below each value, in the narrowest dtype. A gap stays NaN.
+
+    A binary search for every value would take longer than the fit. So values look their bin up in
+    an even grid, and only those that share a cell with an edge are searched for.
+    """
+    n_cells = min(len(values), GRID_CELLS)
+    low, high = np.clip(edges[[0, -1]], -1e300, 1e300)
+    scale = n_cells / max(high - low, 1e-300)
+
+    def cells_of(numbers: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.fmin(np.fmax((numbers - low) * scale, 0), n_cells).astype(np.intp)
+
+    held = np.bincount(cells_of(edges), minlength=n_cells + 1)
+    grid = np.where(held, -1, np.cumsum(held)).astype(np.int32)
+    gaps = values != values
+    dtype = np.min_scalar_type(len(edges))
+    bins = np.empty(len(values), np.result_type(dtype, np.float32) if gaps.any() else dtype)
+    for start in range(0, len(values), BLOCK_ROWS):
+        block = values[start : start + BLOCK_ROWS]
+        found = grid.take(cells_of(block))
+        unsure = np.flatnonzero(found < 0)
+        found[unsure] = np.searchsorted(edges, block[unsure])
+        bins[start : start + BLOCK_ROWS] = found
+    if bins.dtype.kind == "f":
+        bins[gaps] = np.nan
+    return bins
 
 
 def restore_thresholds(tree: Tree, all_edges: Edges) -> Tree:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..backends.protocol import Backend, Task
 from ..data.table import Array, Table
 from ..model.tree import Tree
 from .assembly import Preorder, assemble
-from .binning import bin_table, restore_thresholds
+from .binning import Edges, bin_table, restore_thresholds
 from .grower import Review, grow
 from .progress import Report
 from .pruning import best_first_splits, prune_by_complexity, prune_to_leaves
@@ -89,8 +89,7 @@ def grow_trees(
         records, codes = grow(splitter, *reviews), splitter.left_codes()
         del splitter  # its memory is free for the assembly
         trees = assemble(Preorder(backend, records), codes, table.n_codes, problem.n_classes)
-        trees = [_prune(tree, controls) for tree in trees]
-        return [restore_thresholds(tree, edges) for tree in trees] if edges else trees
+        return [_finish(tree, problem, edges) for tree in trees]
 
     return [tree for trees in backend.map(grow_batch, range(len(batches))) for tree in trees]
 
@@ -132,10 +131,14 @@ def _column_orders(n_columns: int, are_drawn: bool) -> np.ndarray:
     return np.tile(np.argsort(keys, axis=1).astype(np.int32), 2)
 
 
-def _prune(tree: Tree, controls: Controls) -> Tree:
+def _finish(tree: Tree, problem: Problem, edges: Edges | None) -> Tree:
+    controls = problem.controls
     if controls.max_leaf_nodes is not None:
         tree = prune_to_leaves(tree, controls.max_leaf_nodes)
-    return prune_by_complexity(tree, controls.ccp_alpha)
+    tree = prune_by_complexity(tree, controls.ccp_alpha)
+    if (unit := problem.sampler.weight_unit) != 1:
+        tree = replace(tree, weighted_n_node_samples=tree.weighted_n_node_samples * unit)
+    return restore_thresholds(tree, edges) if edges else tree
 
 
 def _close_outranked(

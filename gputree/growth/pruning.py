@@ -84,7 +84,7 @@ def _weakest_links(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     of two heaps joins the larger, so the work is O(n log^2 n) whatever the tree's shape.
     """
     inner = np.flatnonzero(tree.children_left != LEAF)[::-1]  # children before their parents
-    gains = tree.impurity_decreases()[inner] / tree.weighted_n_node_samples[0]
+    gains = tree.impurity_decreases()[inner]
     heaps: dict[int, list[tuple[float, int, float, int]]] = {}  # (-alpha, node, gain, n_splits)
     for node, right, gain in zip(
         inner.tolist(), tree.children_right[inner].tolist(), gains.tolist(), strict=True

@@ -1,6 +1,6 @@
 """The rows and weights that each tree learns from. Every random draw is a hash of a counter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..backends.protocol import Sample
 from ..data.table import Array
 
 WHOLE_UNITS = 2.0**28  # whole weights up to this total leave 24 bits for a regression target
+LIGHT_WEIGHT = 2.0**-500  # if all weights are lighter, their fixed-point scales could overflow
 DRAW_BATCH = 2**20
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 
@@ -46,11 +47,13 @@ def whole_scale(weights: np.ndarray) -> float:
 class Sampler:
     """All the rows that have weight or, with `n_draws`, a bootstrap of them for each tree."""
 
+    n_table_rows: int
     n_rows: int  # that have weight
     rows: Array | None  # which those are, unless they are all
     weights: Array | None  # theirs; in a bootstrap their running sum, since they are odds
     n_draws: int | None = None
     labels: Array | None = None  # theirs, to give each class of a bootstrap the same weight
+    weight_unit: float = 1.0  # what a weight of 1 in a sample stands for
 
     @classmethod
     def of(
@@ -60,16 +63,18 @@ class Sampler:
         n_draws: int | None = None,
         labels: np.ndarray | None = None,
     ) -> "Sampler":
-        rows = None
+        n_table_rows, rows, unit = n_rows, None, 1.0
         if weights is not None and not weights.all():
             rows = np.flatnonzero(weights).astype(np.int32)
             n_rows, weights = len(rows), weights[rows]
             labels = None if labels is None else labels[rows]
+        if weights is not None and weights.max() < LIGHT_WEIGHT:
+            weights, unit = weights / LIGHT_WEIGHT, LIGHT_WEIGHT if n_draws is None else 1.0
         if weights is not None and n_draws is not None:
             weights = None if (weights == weights[0]).all() else np.cumsum(weights)
         elif weights is not None and (weights == 1).all():
             weights = None
-        return cls(n_rows, rows, weights, n_draws, labels)
+        return cls(n_table_rows, n_rows, rows, weights, n_draws, labels, unit)
 
     @property
     def is_weighted(self) -> bool:
@@ -85,7 +90,19 @@ class Sampler:
             None if array is None else xp.asarray(array)
             for array in (self.rows, self.weights, self.labels)
         )
-        return Sampler(self.n_rows, rows, weights, self.n_draws, labels)
+        return replace(self, rows=rows, weights=weights, labels=labels)
+
+    def bag(self) -> "Sampler":
+        """The least that a fitted forest must keep to work out `counts` again."""
+        return replace(self, labels=None, weights=None if self.n_draws is None else self.weights)
+
+    def counts(self, seed: int) -> np.ndarray:
+        """How many times the tree with this seed draws each row of the table."""
+        counts = np.zeros(self.n_table_rows, np.int32)
+        counts[slice(None) if self.rows is None else self.rows] = (
+            1 if self.n_draws is None else self._count_draws(np, seed, self.n_draws)
+        )
+        return counts
 
     def draw(self, xp: Any, seed: int) -> Sample:
         if self.n_draws is None:

@@ -82,15 +82,16 @@ class Tree:
         return csr_matrix((ones, indices, np.append(0, ends)), (len(leaves), self.node_count))
 
     def impurity_decreases(self) -> np.ndarray:
-        """What each split takes off weight x impurity, and 0 for a leaf."""
-        cost = self.weighted_n_node_samples * self.impurity
+        """What each split takes off the tree's mean leaf impurity, and 0 for a leaf."""
+        # Weights are scaled exactly, so that huge ones do not overflow and equal gains stay equal.
+        total, exponent = np.frexp(self.weighted_n_node_samples[0])
+        cost = np.ldexp(self.weighted_n_node_samples, -exponent) * self.impurity
         decrease = cost - (cost[self.children_left] + cost[self.children_right])
-        return np.where(self.children_left == LEAF, 0.0, np.maximum(decrease, 0.0))
+        return np.where(self.children_left == LEAF, 0.0, np.maximum(decrease, 0.0)) / total
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         sums = np.bincount(np.maximum(self.feature, 0), self.impurity_decreases(), self.n_features)
-        total = sums.sum() if normalize else self.weighted_n_node_samples[0]
-        return sums / total if total > 0 else sums
+        return sums / sums.sum() if normalize and sums.any() else sums
 
     def cut(self, at: np.ndarray) -> "Tree":
         """A copy in which the nodes of the mask `at` are leaves."""

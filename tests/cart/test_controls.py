@@ -116,10 +116,11 @@ def test_class_weight_multiplies_the_weights_of_rows(class_weight, weighted):
     assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-8)
 
 
-def test_class_weight_is_keyed_by_label():
-    model = DecisionTreeClassifier(class_weight={"rare": 9}).fit(
-        [[0]] * 4, ["usual"] * 3 + ["rare"]
-    )
+@pytest.mark.parametrize(("rare", "usual"), [("a", "b"), ("0", "1"), (False, True), (-1.0, 2.0)])
+@pytest.mark.parametrize("spare", [False, True])
+def test_class_weight_is_keyed_by_label(rare, usual, spare):
+    class_weight = {rare: 9} | ({usual: 1, "in another fold": 5} if spare else {})
+    model = DecisionTreeClassifier(class_weight=class_weight).fit([[0]] * 4, [usual] * 3 + [rare])
     assert_allclose(model.predict_proba([[0]]), [[0.75, 0.25]])
 
 
@@ -180,7 +181,13 @@ def test_max_bins_loses_nothing_on_columns_with_few_values():
 @pytest.mark.parametrize("n_classes", [0, 3])
 @pytest.mark.parametrize(
     "limit",
-    [{"max_depth": 3}, {"max_leaf_nodes": 12}, {"max_leaf_nodes": 45}, {"ccp_alpha": 0.01}],
+    [
+        {"max_depth": 3},
+        {"max_leaf_nodes": 12},
+        {"max_leaf_nodes": 45},
+        {"ccp_alpha": 0.01},
+        {"max_depth": 5, "max_leaf_nodes": 14, "ccp_alpha": 0.01},
+    ],
     ids=str,
 )
 def test_prune_gives_the_tree_of_a_refit(backend, n_classes, limit):

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from brute_force import check_tree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -63,6 +66,29 @@ def test_random_mixtures_of_everything(backend, criterion, n_classes, seed):
         backend=backend,
         **limits,
     )
+
+
+@st.composite
+def awkward_problems(draw):
+    n_rows = draw(st.integers(2, 25))
+
+    def array(elements, *more_axes):
+        return draw(arrays(float, (n_rows, *more_axes), elements=elements, fill=st.nothing()))
+
+    X = array(st.floats(width=32) | st.sampled_from([0.0, 1.0, np.nan]), 3)
+    X[:, 0] = array(st.sampled_from([0, 1, 2, 3, 4, np.nan]))
+    weights = array(st.sampled_from([0, 0.25, 1, 1, 2, 7]))
+    weights[0] = 1
+    return X, array(st.integers(0, draw(st.integers(1, 4)))), weights
+
+
+@pytest.mark.parametrize("backend", ["numpy", "cpu"])
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@settings(max_examples=25)
+@given(awkward_problems(), st.integers(1, 3))
+def test_any_small_table(backend, criterion, problem, min_leaf):
+    controls = {"categorical_features": [0], "min_samples_leaf": min_leaf}
+    fit_and_check(criterion, *problem, backend=backend, **controls)
 
 
 @each_task

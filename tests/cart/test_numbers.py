@@ -75,6 +75,22 @@ def test_a_power_of_two_on_targets_or_weights_changes_no_split(backend, scale):
     assert_array_equal(scaled_targets.value, plain.value * scale)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [2.0**-1040, 2.0**-990, 2.0**1005])
+@pytest.mark.parametrize("control", [{"max_leaf_nodes": 9}, {"max_bins": 9, "ccp_alpha": 1e10}])
+def test_weights_at_the_ends_of_float64_change_nothing(backend, scale, control):
+    X, y = smooth_table(0, n_rows=80)
+    weights = np.rint(uneven_weights(80) * 2**30) / 2**30  # exact even as subnormals
+    plain, scaled = (
+        DecisionTreeRegressor(backend=backend, **control).fit(X, y * 1e6, weights * factor)
+        for factor in (1, scale)
+    )
+    assert plain.get_n_leaves() > 4
+    assert_same_splits(scaled.tree_, plain.tree_)
+    assert_array_equal(scaled.feature_importances_, plain.feature_importances_)
+    assert scaled.tree_.weighted_n_node_samples[0] == weights.sum() * scale
+
+
 @pytest.mark.parametrize("factor", [0.25, 2.0**70])
 def test_a_power_of_two_on_whole_weights_changes_no_split(backend, factor):
     X, y = mixed_frame(3, n_rows=80)

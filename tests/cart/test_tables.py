@@ -49,6 +49,24 @@ def test_one_split_takes_any_subset_of_categories(backend, n_categories):
     assert_array_equal(model.predict(X), y)
 
 
+@pytest.mark.parametrize("weight", [1, 3, 1000, 0.1])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_many_categories_of_noise_lose_to_a_weak_signal(backend, n_classes, weight):
+    """At its best subset, the noise gains more than the signal does."""
+    X, y = smooth_table(n_classes, n_rows=400, n_columns=2)
+    X[:, 1] = np.arange(400) // 2
+    kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    model = kind(max_depth=1, categorical_features=[1], backend=backend)
+    assert model.fit(X, y, np.full(400, weight)).tree_.feature[0] == 0
+
+
+def test_many_categories_of_signal_beat_a_weak_signal(backend):
+    X, y = smooth_table(2, n_rows=400, n_columns=2)
+    X[:, 1] = np.arange(400) % 40 * 2 + y
+    model = DecisionTreeClassifier(max_depth=1, categorical_features=[1], backend=backend)
+    assert_array_equal(model.fit(X, y).predict(X), y)
+
+
 def test_categories_match_by_value_and_columns_by_name():
     X, y = mixed_frame(3)
     model = DecisionTreeClassifier().fit(X, y)

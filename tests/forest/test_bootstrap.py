@@ -13,6 +13,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 import gputree
 from brute_force import check_tree
 from gputree import RandomForestClassifier, RandomForestRegressor
+from gputree.estimators import out_of_bag
 from samples import assert_identical, real_table, smooth_table, uneven_weights
 
 N_ROWS = 50
@@ -118,6 +119,49 @@ def test_out_of_bag_score_takes_a_metric_and_survives_a_warm_start():
     assert not hasattr(model.set_params(oob_score=False).fit(X, y), "oob_score_")
 
 
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_estimators_samples_are_the_rows_of_each_tree(backend, bootstrap):
+    model = RandomForestRegressor(3, bootstrap=bootstrap, random_state=0, backend=backend)
+    model.fit(X, y, (y % 4 > 0) * (uneven_weights(N_ROWS) if bootstrap else 1))
+    counts = [np.bincount(rows, minlength=N_ROWS) for rows in model.estimators_samples_]
+    assert_array_equal(counts, draws(model))
+
+
+def test_a_loaded_forest_says_that_it_has_no_samples(tmp_path):
+    RandomForestRegressor(2).fit(X, y).save(tmp_path / "forest")
+    with pytest.raises(AttributeError, match="model file"):
+        _ = gputree.load(tmp_path / "forest").estimators_samples_
+
+
+def test_no_drawn_row_leaks_out_of_the_bag_when_a_warm_start_changes_the_draws(monkeypatch):
+    monkeypatch.setattr(out_of_bag, "LEAVES_AT_ONCE", 7 * N_ROWS)
+    model = RandomForestRegressor(10, warm_start=True, random_state=0).fit(X, y)
+    model.set_params(n_estimators=20, max_samples=9, oob_score=True).fit(X, y)
+    expected = out_of_bag_mean([tree.predict(X) for tree in model.estimators_], draws(model))
+    assert_allclose(model.oob_prediction_, expected)
+    with pytest.raises(ValueError, match="oob_score needs the rows"):
+        model.set_params(n_estimators=21).fit(X[:30], y[:30])
+
+
+def test_a_metric_that_fails_leaves_the_forest_as_it_was():
+    model = RandomForestRegressor(20, oob_score=True, random_state=0).fit(X, y)
+    before = model.predict(X), model.oob_prediction_
+    with pytest.raises(ZeroDivisionError):
+        model.set_params(oob_score=lambda *_: 1 / 0).fit(X[:, :1], -y)
+    assert_array_equal((model.predict(X), model.oob_prediction_), before)
+
+
+def test_a_share_of_weights_that_add_up_to_one_gets_a_warning():
+    with pytest.warns(UserWarning, match="only 1 of the rows"):
+        RandomForestRegressor(2, max_samples=0.5).fit(X, y, np.full(N_ROWS, 1 / N_ROWS))
+
+
+@pytest.mark.parametrize("scale", [2.0**-1060, 2.0**1000])
+def test_only_the_ratios_of_weights_decide_the_draws(scale):
+    model, weights = RandomForestRegressor(3, random_state=0), y % 5 + 1
+    assert_array_equal(draws(model.fit(X, y, weights * scale)), draws(model.fit(X, y, weights)))
+
+
 def test_rows_that_every_tree_drew_get_a_warning():
     with pytest.warns(UserWarning, match="(?i)out.of.bag|OOB"):
         model = RandomForestRegressor(2, oob_score=True, random_state=0).fit(X, y)
@@ -131,11 +175,15 @@ def test_real_tables_score_as_in_scikit_learn(shared, table):
     raw, encoded, target = real_table(shared, table, 6000)
     is_regression = table in ("diamonds", "flights", "protein")
     name = "RandomForestRegressor" if is_regression else "RandomForestClassifier"
-    scores = []
-    for library, rows in ((gputree, raw), (sklearn.ensemble, encoded)):
-        model = getattr(library, name)(30, max_depth=8, oob_score=True, random_state=0)
+
+    def scores(library, rows, seed):
+        model = getattr(library, name)(24, max_depth=8, oob_score=True, random_state=seed)
         model.fit(rows[:1500], target[:1500])
-        scores.append([model.score(rows[1500:], target[1500:]), model.oob_score_])
-    ours, theirs = np.array(scores)
-    assert (ours > theirs - 0.03).all()  # seeds alone move either score by about 0.01
+        return model.score(rows[1500:], target[1500:]), model.oob_score_
+
+    ours, theirs = (
+        np.mean([scores(library, rows, seed) for seed in range(3)], axis=0)
+        for library, rows in ((gputree, raw), (sklearn.ensemble, encoded))
+    )
+    assert (ours > theirs - 0.03).all()  # one seed moves either score by about 0.01
     assert ours[1] < ours[0] + 0.06  # no leak into the out-of-bag rows

@@ -87,6 +87,15 @@ def test_backend_and_threads_change_no_bit(backend, n_classes, n_rows, max_depth
     assert model.backend_ == backend
 
 
+def test_narrow_numpy_integers_are_ordinary_parameters():
+    X, y = smooth_table(2, n_rows=300)
+    names = "n_estimators max_depth max_leaf_nodes max_bins max_samples max_features random_state"
+    plain, narrow = (
+        forest(2, **dict.fromkeys(names.split(), value)).fit(X, y) for value in (127, np.int8(127))
+    )
+    assert_same_forest(plain, narrow)
+
+
 def test_trees_differ_from_each_other_and_between_seeds():
     X, y = smooth_table(2)
     for source in ({"bootstrap": False}, {"max_features": None}):
