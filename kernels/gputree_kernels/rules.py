@@ -150,8 +150,11 @@ def category_key(
 def charged(
     level: Number, node: Vector, rules: Vector, n_present: Number, n_codes: float
 ) -> Number:
-    """Take off what so many categories would gain by chance, in a column that has many."""
+    """Take off what so many categories would gain by chance, in a column that has many.
+
+    k groups of n random rows explain (k - 1) / n of their impurity. This counts rows, because a
+    heavy row is no more evidence than a light one. bench/categories.py measures the effect.
+    """
     if n_codes - 1 <= UNCHARGED_CATEGORIES:
         return level
-    n_rows = node[at.UNITS] if rules[at.WHOLE_SCALE] > 0 else node[at.COUNT]
-    return larger(level - rint((n_present - 1.0) / n_rows * (CHARGE * TOP_LEVEL)), 0.0)
+    return larger(level - rint((n_present - 1.0) / node[at.COUNT] * (CHARGE * TOP_LEVEL)), 0.0)
