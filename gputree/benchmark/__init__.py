@@ -1,0 +1,1 @@
+"""Data, contenders and measurements behind `gputree bench`, `gputree check` and bench/."""

@@ -1,0 +1,232 @@
+"""Our backends and the peer libraries behind one interface, each peer at its best settings."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.model_selection import GridSearchCV
+
+import gputree
+from gputree.benchmark.case import Case
+from gputree.benchmark.data import Rows
+
+BACKENDS = ("auto", "cuda", "cpu", "numpy")
+CPU_PEERS = ("intelex", "xgboost", "lightgbm", "sklearn")
+CONTENDERS = (*BACKENDS, "xgboost-cuda", *CPU_PEERS)
+
+GRID = {"max_depth": [2, 4, 8, None], "min_samples_leaf": [1, 5, 20]}
+LIGHTGBM_MAX_LEAVES = 131_072
+BOOTSTRAP_SHARE = 0.632  # of distinct rows in a bootstrap, for the peers that only subsample
+
+
+class Contender(ABC):
+    """One library's tree or forest. Only `fit` and `predict` are timed."""
+
+    def __init__(self, name: str, case: Case, n_classes: int, threads: int) -> None:
+        self.name = name
+        self.case = case
+        self.n_classes = n_classes
+        self.threads = threads
+        self.on_device = case.on_device and name.endswith("cuda")
+        self.model: Any = None
+
+    def prepare(self, rows: Rows) -> Rows:
+        """The rows as this library takes them."""
+        return rows.to_device() if self.on_device else rows
+
+    def wait(self) -> None:
+        if self.name.endswith("cuda"):
+            import_module("cupy").cuda.runtime.deviceSynchronize()
+
+    @abstractmethod
+    def fit(self, rows: Rows) -> None: ...
+
+    @abstractmethod
+    def predict(self, X: Any) -> Any: ...
+
+    @abstractmethod
+    def count_leaves(self) -> int: ...
+
+
+class Estimator(Contender):
+    """A library with scikit-learn's interface."""
+
+    def build(self, library: Any, kind: str, **parameters: Any) -> Any:
+        estimator = getattr(library, kind + ("Classifier" if self.n_classes else "Regressor"))
+        if self.case.n_trees:
+            parameters |= {"n_estimators": self.case.n_trees, "n_jobs": self.threads}
+        return estimator(max_depth=self.case.max_depth, random_state=0, **parameters)
+
+    @abstractmethod
+    def unfitted(self) -> Any: ...
+
+    def fit(self, rows: Rows) -> None:
+        if self.case.search:
+            self.model = GridSearchCV(self.unfitted(), GRID).fit(rows.X, rows.y).best_estimator_
+        else:
+            self.model = self.unfitted().fit(rows.X, rows.y, sample_weight=rows.weights)
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict(X)
+
+    def trees(self) -> list[Any]:
+        return [tree.tree_ for tree in getattr(self.model, "estimators_", [self.model])]
+
+    def count_leaves(self) -> int:
+        return sum(int(tree.node_count + 1) // 2 for tree in self.trees())
+
+
+class Ours(Estimator):
+    def prepare(self, rows: Rows) -> Rows:
+        takes_raw = rows.raw is not None and not self.on_device
+        return replace(rows, X=rows.raw) if takes_raw else super().prepare(rows)
+
+    def unfitted(self) -> Any:
+        kind = "RandomForest" if self.case.n_trees else "DecisionTree"
+        return self.build(
+            gputree, kind, backend=self.name, n_jobs=self.threads, **self.case.parameters
+        )
+
+
+class ScikitLearn(Estimator):
+    def unfitted(self) -> Any:
+        if self.case.n_trees:
+            return self.build(import_module("sklearn.ensemble"), "RandomForest")
+        return self.build(import_module("sklearn.tree"), "DecisionTree")
+
+
+class Intelex(Estimator):
+    """It has no single tree, so that is a forest of one, on all rows and all columns."""
+
+    def prepare(self, rows: Rows) -> Rows:
+        # Given a NaN it would hand the whole job to scikit-learn.
+        gaps = np.isnan(rows.X)
+        return replace(rows, X=np.where(gaps, np.float32(-1e9), rows.X)) if gaps.any() else rows
+
+    def unfitted(self) -> Any:
+        single = dict(n_estimators=1, bootstrap=False, max_features=None, n_jobs=self.threads)
+        library = import_module("sklearnex.ensemble")
+        return self.build(library, "RandomForest", **({} if self.case.n_trees else single))
+
+    def fit(self, rows: Rows) -> None:
+        with config_context(assume_finite=True):
+            super().fit(rows)
+
+    def predict(self, X: Any) -> Any:
+        with config_context(assume_finite=True):
+            return super().predict(X)
+
+
+class Booster(Contender):
+    """One unpenalised round of boosting. Squared error on 0/1 labels makes it a Gini tree."""
+
+    def column_share(self, rows: Rows) -> float:
+        """scikit-learn's default for each node of a forest."""
+        return rows.X.shape[1] ** -0.5 if self.n_classes else 1.0
+
+    def to_labels(self, outputs: Any) -> Any:
+        if not self.n_classes:
+            return outputs
+        return outputs > 0.5 if self.n_classes == 2 else outputs.argmax(axis=1)
+
+
+class XGBoost(Booster):
+    def prepare(self, rows: Rows) -> Rows:
+        if self.n_classes > 2:
+            rows = replace(rows, y=np.eye(self.n_classes, dtype=np.float32)[rows.y])
+        return super().prepare(rows)
+
+    def fit(self, rows: Rows) -> None:
+        import xgboost
+
+        parameters: dict[str, Any] = {
+            "device": "cuda" if self.name.endswith("cuda") else "cpu",
+            "nthread": self.threads,
+            "max_depth": self.case.max_depth or 0,
+            "learning_rate": 1,
+            "reg_lambda": 0,
+            "min_child_weight": 1e-3,
+        }
+        if self.n_classes:
+            parameters["base_score"] = 0.5  # sums stay exact, so that pure nodes are not split
+        if self.n_classes > 2:
+            parameters["multi_strategy"] = "multi_output_tree"  # not a tree for each class
+        if self.case.n_trees:
+            parameters["num_parallel_tree"] = self.case.n_trees
+            parameters["subsample"] = BOOTSTRAP_SHARE
+            parameters["colsample_bynode"] = self.column_share(rows)
+        data = xgboost.QuantileDMatrix(rows.X, rows.y, weight=rows.weights, nthread=self.threads)
+        self.model = xgboost.train(parameters, data, num_boost_round=1)
+
+    def predict(self, X: Any) -> Any:
+        return self.to_labels(self.model.inplace_predict(X))
+
+    def count_leaves(self) -> int:
+        sizes = re.findall(rb'"num_nodes":"(\d+)"', self.model.save_raw("json"))
+        return sum((int(size) + 1) // 2 for size in sizes)
+
+
+class LightGBM(Booster):
+    """With more than two classes it can only grow a tree for each class."""
+
+    def fit(self, rows: Rows) -> None:
+        import lightgbm
+
+        depth = self.case.max_depth
+        parameters: dict[str, Any] = {
+            "num_threads": self.threads,
+            "max_depth": depth or -1,
+            "num_leaves": min(2**depth if depth else len(rows.y), LIGHTGBM_MAX_LEAVES),
+            "learning_rate": 1,
+            "min_data_in_leaf": 1,
+            "min_gain_to_split": 1e-9,
+            "boost_from_average": not self.n_classes,
+            "force_col_wise": True,  # the row-wise layout does not repay its set-up in one round
+            "histogram_pool_size": 2048,  # MB; otherwise every possible leaf gets a histogram
+            "verbosity": -1,
+        }
+        if self.n_classes > 2:
+            parameters |= {"objective": "multiclass", "num_class": self.n_classes}
+        if self.case.n_trees:
+            parameters |= {"boosting": "rf", "bagging_fraction": BOOTSTRAP_SHARE, "bagging_freq": 1}
+            parameters["feature_fraction_bynode"] = self.column_share(rows)
+        data = lightgbm.Dataset(rows.X, rows.y, weight=rows.weights)
+        # Keeping the training booster spares it a round trip through text.
+        self.model = lightgbm.train(
+            parameters, data, self.case.n_trees or 1, keep_training_booster=True
+        )
+
+    def predict(self, X: Any) -> Any:
+        return self.to_labels(self.model.predict(X, num_threads=self.threads))
+
+    def count_leaves(self) -> int:
+        return sum(map(int, re.findall(r"^num_leaves=(\d+)", self.model.model_to_string(), re.M)))
+
+
+PEERS: dict[str, tuple[str, type[Contender]]] = {  # name: (module, adapter)
+    "xgboost-cuda": ("xgboost", XGBoost),
+    "intelex": ("sklearnex", Intelex),
+    "xgboost": ("xgboost", XGBoost),
+    "lightgbm": ("lightgbm", LightGBM),
+    "sklearn": ("sklearn", ScikitLearn),
+}
+
+
+def make_contender(name: str, case: Case, n_classes: int, threads: int) -> Contender:
+    adapter = Ours if name in BACKENDS else PEERS[name][1]
+    return adapter(name, case, n_classes, threads)
+
+
+def is_available(name: str) -> bool:
+    if name in BACKENDS:
+        return name in ("auto", *gputree.available_backends())
+    if find_spec(PEERS[name][0]) is None:
+        return False
+    if name == "xgboost-cuda":
+        return is_available("cuda") and import_module("xgboost").build_info()["USE_CUDA"]
+    return True
