@@ -36,6 +36,8 @@ class C45Classifier(MultiwayClassifier):
         Let pessimistic pruning replace a split by its heaviest branch. False is J48's `-S`.
     min_samples_split : int or float
         The weight, or share of all weight, that a node needs to be split.
+    min_weight_fraction_leaf : float
+        Raises `min_samples_leaf` to this share of all weight.
     max_leaf_nodes : int or None
         After pessimistic pruning, keep the best splits that give at most this many leaves.
     max_depth, class_weight, validation_fraction, random_state
@@ -65,6 +67,7 @@ class C45Classifier(MultiwayClassifier):
         subtree_raising: bool = True,
         max_depth: int | None = None,
         min_samples_split: float = 2,
+        min_weight_fraction_leaf: float = 0.0,
         max_leaf_nodes: int | None = None,
         class_weight: dict | str | None = None,
         validation_fraction: float = 0.25,
@@ -78,7 +81,9 @@ class C45Classifier(MultiwayClassifier):
 
     def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
         total = _total_weight(data.weights)
-        rules = C45Rules(*self._sizes(total), len(data.class_order), total)
+        min_split, min_leaf = self._sizes(total)
+        min_weight = max(min_leaf, self.min_weight_fraction_leaf * total)
+        rules = C45Rules(min_split, min_weight, len(data.class_order), total)
         if total < 2 * rules.min_samples_leaf <= np.count_nonzero(data.weights):
             warnings.warn(
                 f"C4.5 counts weights as rows, and these add up to {total:.3g}: too few for any "

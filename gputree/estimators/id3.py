@@ -31,6 +31,8 @@ class ID3Classifier(MultiwayClassifier):
         As in `DecisionTreeClassifier`.
     min_samples_leaf : int or float
         The fewest rows, or share of all rows, in any branch that is not empty.
+    min_weight_fraction_leaf : float
+        The least share of all weight in such a branch.
     max_leaf_nodes : int or None
         Keep the best splits that give at most this many leaves, empty ones included.
     pruning, validation_fraction, random_state
@@ -62,6 +64,7 @@ class ID3Classifier(MultiwayClassifier):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_leaf_nodes: int | None = None,
         class_weight: dict | str | None = None,
         pruning: str | None = None,
@@ -75,7 +78,8 @@ class ID3Classifier(MultiwayClassifier):
         self._keep_parameters(locals())
 
     def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
-        rules = ID3Rules(*self._sizes(np.count_nonzero(data.weights)), self.min_gain)
+        sizes = self._sizes(int(np.count_nonzero(data.weights)))
+        rules = ID3Rules(*sizes, self.min_weight_fraction_leaf, self.min_gain)
         if is_two_way(data.table):
             problem = as_cart(data, rules, max_depth)
             (tree,) = self._fit_on_backend(

@@ -25,7 +25,13 @@ from .base import take_labels
 from .single import SingleTree
 from .training import Training, read_training
 
-LIMITS = ("max_depth", "min_samples_split", "min_samples_leaf", "max_leaf_nodes")
+LIMITS = (
+    "max_depth",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "max_leaf_nodes",
+)
 NUMPY_SECONDS_PER_ROW = 5e-7
 
 
@@ -33,6 +39,7 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
+    min_weight_fraction_leaf: float
     max_leaf_nodes: int | None
     class_weight: dict | str | None
     tree_: MultiwayTree
@@ -105,7 +112,8 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
         )
 
     def _ends(self, table: Table) -> Iterator[End]:
-        return Router(NumpyBackend(), self.tree_, table).ends()
+        backend: Any = NumpyBackend()  # the losses are summed on the host, in one order
+        return Router(backend, self.tree_, table).ends()
 
     def _node_labels(self) -> np.ndarray:
         return self.tree_.vote(self.tree_.value[:, 0])

@@ -1,6 +1,7 @@
 """Grow ID3 and C4.5 trees: rank the table, run the grower, prune, and put the nodes in preorder."""
 
 import math
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -49,7 +50,9 @@ def grow_id3(
     stages: ArrayStages, data: Labelled, rules: ID3Rules, max_depth: float, report: Report | None
 ) -> MultiwayTree:
     unit = weight_unit(data.weights)
-    examples, values = prepare_examples(stages, data._replace(weights=data.weights / unit))
+    data = data._replace(weights=data.weights / unit)
+    rules = replace(rules, total_weight=data.weights.sum())
+    examples, values = prepare_examples(stages, data)
     tree, high_ranks, has_gap_branch = _grow(stages, examples, rules, max_depth, report)
     thresholds = np.full(len(high_ranks), np.nan)
     for column, nodes in _numeric_splits(tree):

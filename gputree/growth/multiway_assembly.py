@@ -81,7 +81,8 @@ Level = tuple[np.ndarray, np.ndarray]  # the parent of each node, and the nodes
 
 def _levels(tree: Branching) -> list[Level]:
     """The nodes below the root, a depth at a time."""
-    levels, nodes = [], np.zeros(1, np.int64)
+    levels: list[Level] = []
+    nodes = np.zeros(1, np.int64)
     while True:
         owners, children = spread(np, tree.first_child[nodes], tree.n_children[nodes])
         if len(children) == 0:

@@ -43,13 +43,16 @@ class Rules(Protocol):
 class ID3Rules:
     min_samples_split: int
     min_samples_leaf: int
+    min_weight_fraction: float
     min_gain: float
+    total_weight: float = 1.0  # in the units of the search
 
     shares_gaps = False
 
     @property
     def cut_rule(self) -> CutRule:
-        return CutRule(min_rows=float(self.min_samples_leaf))
+        min_weight = float(self.min_weight_fraction * self.total_weight)
+        return CutRule(min_rows=float(self.min_samples_leaf), min_weight=min_weight)
 
     def score_scale(
         self, counts: np.ndarray, n_rows: np.ndarray, entropy: np.ndarray

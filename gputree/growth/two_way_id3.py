@@ -32,7 +32,7 @@ def as_cart(data: Labelled, rules: ID3Rules, max_depth: int) -> Problem:
         max_depth=max_depth,
         min_split=rules.min_samples_split,
         min_leaf=rules.min_samples_leaf,
-        min_weight_fraction=0.0,
+        min_weight_fraction=rules.min_weight_fraction,
         min_decrease=0.0,
         n_drawn=data.table.n_columns,
         max_leaf_nodes=None,

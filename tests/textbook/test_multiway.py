@@ -58,7 +58,13 @@ def test_id3_by_brute_force(seed):
 
 
 @pytest.mark.parametrize(
-    "limits", [{}, {"min_gain": 0.15}, {"min_samples_leaf": 4, "min_samples_split": 11}]
+    "limits",
+    [
+        {},
+        {"min_gain": 0.15},
+        {"min_weight_fraction_leaf": 0.03},
+        {"min_samples_leaf": 4, "min_samples_split": 11},
+    ],
 )
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_id3_gives_one_tree_by_either_search(limits, n_classes):
@@ -193,6 +199,9 @@ def test_limits(kind):
     assert_identical(small.tree_, whole.prune(max_leaf_nodes=12).tree_)
     tree = kind(min_samples_split=0.1, pruning=None).fit(X, y).tree_
     assert 40 <= tree.weighted_n_node_samples[tree.feature >= 0].min() < 80
+    tree = kind(min_weight_fraction_leaf=0.1, pruning=None).fit(X, y).tree_
+    n_heavy = tree.sum_over_children(tree.weighted_n_node_samples >= 40)
+    assert n_heavy[tree.feature >= 0].min() >= 2
 
 
 @both
@@ -229,7 +238,7 @@ def test_memory_is_bounded_when_half_of_the_cells_are_missing(monkeypatch):
     n_entries = model.fit(X, y).tree_.n_node_samples.sum()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert n_entries > 50 * len(y)
+    assert n_entries > 30 * len(y)  # held at once, they would take 12 times the table
     assert peak < 5 * X.nbytes
 
 

@@ -158,7 +158,7 @@ def _tally_branches(
         layout.PURITY: xp.bincount(branch_of_cell, purity) * is_known,
         layout.KNOWN_WEIGHT: weight * is_known,
         layout.N_HEAVY_BRANCHES: criteria.is_at_least(weight, rule.min_weight) & is_known,
-        layout.N_SHORT_BRANCHES: n_rows < rule.min_rows,
+        layout.N_SHORT_BRANCHES: ~criteria.is_legal_side(n_rows, weight, rule.min_weight, rule),
         layout.N_GAPS: n_rows * is_gap,
     }.items():
         figures[field] = _sum_at(xp, segment, values.astype(xp.float64), n_segments)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import uint64
 from numba.extending import overload
 
 from ..multiway import pessimistic
@@ -13,11 +12,13 @@ from ..multiway.layout import Array, Branching
 from ..multiway.pessimistic import Confidence, Sample, Visit
 from ..primitives import JIT_OPTIONS, Function
 from .compiler import kernel
+from .multiway_sort import uint64
 
 
 def _compiled_for(array_form: Callable[..., Any]) -> Callable[[Function], Function]:
     def register(loop: Function) -> Function:
-        overload(array_form, jit_options=JIT_OPTIONS, strict=False)(lambda *args: loop)
+        options: Any = JIT_OPTIONS
+        overload(array_form, jit_options=options, strict=False)(lambda *args: loop)
         return loop
 
     return register

@@ -5,13 +5,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
 from ..multiway import criteria, layout
 from ..multiway.layout import Array, CutRule, Entries, NodeSums, Ranks
 from ..primitives import formula, xlog2x
 from .compiler import kernel
-from .multiway_sort import BINS_PER_ENTRY, Items, allocate_items, list_items
+from .multiway_sort import BINS_PER_ENTRY, Items, allocate_items, int64, list_items, uint64
 
 N_LOGS = 2**16
 
@@ -159,7 +158,7 @@ def _find_cut(
             side_terms = _term(left, scale, logs) + _term(weight - left, scale, logs)
             score = criteria.cut_score(known_info, side_terms, class_terms, score_scale)
             if score > best_score + rule.tolerance:
-                best, best_score = np.int64(following), score
+                best, best_score = int64(following), score
     for label in range(len(known)):
         part[label] = 0.0
     found[layout.N_CUTS] = n_cuts
@@ -209,7 +208,9 @@ def _tally(
         purity += criteria.purity_term(count, weight, scale)
     found[layout.GAP_INFO if is_gap else layout.REMAINING_INFO] += info
     found[layout.SPLIT_INFO] -= own
-    found[layout.N_SHORT_BRANCHES] += n_rows < rule.min_rows
+    found[layout.N_SHORT_BRANCHES] += not criteria.is_legal_side(
+        n_rows, weight, rule.min_weight, rule
+    )
     if not is_gap:
         found[layout.PURITY] += purity
         found[layout.N_HEAVY_BRANCHES] += criteria.is_at_least(weight, rule.min_weight)
@@ -217,6 +218,6 @@ def _tally(
 
 @formula
 def _term(weight: float, scale: float, logs: Array) -> float:
-    whole = np.int64(weight)
+    whole = int64(weight)
     is_listed = (whole == weight) & (whole < N_LOGS)
     return criteria.to_term(logs[uint64(whole)] if is_listed else xlog2x(weight), scale)

@@ -4,11 +4,10 @@ The result is a list of items: a rank, a class, a weight and a number of rows. W
 ranks, entries are counted and an item stands for many. Elsewhere they are sorted, and each is one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe import numbers
 
 from ..multiway.layout import Array, Entries
 from ..primitives import formula
@@ -17,6 +16,11 @@ FEW_KEYS = 40  # up to this many are placed by counting the smaller ones, which 
 DIGIT_BITS = 11
 BINS_PER_ENTRY = 2  # count while there are at most this many (rank, class) pairs for each entry
 LOW_HALF = 0xFFFFFFFF
+
+# Typed loosely for mypy. An unsigned index spares Numba its test for a negative one.
+int64: Any = np.int64
+uint64: Any = np.uint64
+leading_zeros: Any = numbers.leading_zeros
 
 
 class Items(NamedTuple):
@@ -43,12 +47,12 @@ def list_items(
     """Fill in `items`, by ascending rank, and return their number."""
     start = uint64(entries.offsets[node])
     size = uint64(entries.offsets[node + 1]) - start
-    if (gap + 1) * n_classes <= BINS_PER_ENTRY * np.int64(size):
+    if (gap + 1) * n_classes <= BINS_PER_ENTRY * int64(size):
         return _count(cells, gap, entries, start, size, n_classes, items)
     keys, lowest, highest = items.keys, gap, 0
     for i in range(size):
-        rank = np.int64(cells[uint64(entries.rows[start + i])])
-        keys[i] = rank << 32 | np.int64(i)
+        rank = int64(cells[uint64(entries.rows[start + i])])
+        keys[i] = rank << 32 | int64(i)
         lowest, highest = min(lowest, rank), max(highest, rank)
     if lowest < highest and _sort(keys, items.spare, items.digits, size, lowest, highest):
         keys = items.spare
@@ -56,7 +60,7 @@ def list_items(
         entry = start + uint64(keys[i] & LOW_HALF)
         items.ranks[i], items.n_rows[i] = keys[i] >> 32, 1
         items.classes[i], items.weights[i] = entries.classes[entry], entries.weights[entry]
-    return np.int64(size)
+    return int64(size)
 
 
 @formula
@@ -91,7 +95,7 @@ def _sort(keys: Array, spare: Array, digits: Array, size: int, lowest: int, high
             spare[uint64(place)] = keys[i]
         return True
     n_bits = 64 - leading_zeros(highest - lowest)
-    widest = min(64 - leading_zeros(np.int64(size)), DIGIT_BITS)
+    widest = min(64 - leading_zeros(int64(size)), DIGIT_BITS)
     n_passes = (n_bits + widest - 1) // widest
     width = (n_bits + n_passes - 1) // n_passes
     base, mask = lowest << 32, (1 << width) - 1

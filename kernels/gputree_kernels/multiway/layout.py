@@ -16,7 +16,7 @@ SPLIT_INFO = 3  # in the choice of branch, with the gaps as one more branch
 PURITY = 4  # the weight of each branch times (1 - its Gini impurity), in the same units
 N_SCALED = KNOWN_WEIGHT = 5
 N_HEAVY_BRANCHES = 6  # those with a weight of at least `CutRule.min_weight`
-N_SHORT_BRANCHES = 7  # those with rows, but fewer than `CutRule.min_rows`; the gaps count as one
+N_SHORT_BRANCHES = 7  # those with rows, but too few or too light; the gaps count as one
 N_GAPS = 8
 N_CUTS = 9  # the legal cuts of a numeric column
 LOW_RANK = 10  # the ranks on both sides of its best cut; with no such cut, both are the gap's
