@@ -46,7 +46,7 @@ def lay_out_cards(
     description: Description, options: CardOptions, max_depth: int | None, max_branches: int | None
 ) -> list[Card]:
     """Cards in preorder. One "(...)" card stands for whatever is left out under a node."""
-    colour_of = _colouring(description) if options.filled else lambda node: "#ffffff"
+    colour_of = _colouring(description, max_depth) if options.filled else lambda node: "#ffffff"
     cards: list[Card] = []
     stack: list[Card | tuple[int, int, int, list[str]]] = [(0, -1, 0, [])]
     while stack:
@@ -79,16 +79,17 @@ def hex_colour(colour: tuple[float, float, float], strength: float = 1.0) -> str
     return "#" + "".join(f"{round(255 * (1 - strength * (1 - part))):02x}" for part in colour)
 
 
-def mean_positions(description: Description) -> np.ndarray:
-    """Where each node's mean lies between the lowest and the highest, from 0 to 1."""
+def mean_positions(description: Description, max_depth: int | None) -> np.ndarray:
+    """Where each node's mean lies between the lowest and the highest shown, from 0 to 1."""
     means = description.values[:, 0]
-    return (means - means.min()) / (np.ptp(means) or 1.0)
+    shown = means if max_depth is None else means[description.depths <= max_depth]
+    return (means - shown.min()) / (np.ptp(shown) or 1.0)
 
 
-def _colouring(description: Description) -> Callable[[int], str]:
+def _colouring(description: Description, max_depth: int | None) -> Callable[[int], str]:
     colours = class_colours(description.values.shape[1])
     if description.classes is None:
-        strengths = mean_positions(description)
+        strengths = mean_positions(description, max_depth)
         return lambda node: hex_colour(colours[0], strengths[node])
 
     def by_lead(node: int) -> str:

@@ -97,14 +97,14 @@ class Description:
 
     def height(self, node: int) -> int:
         """The number of splits on the longest path down from `node`."""
-        return int(self._depths[node : self._ends[node]].max() - self._depths[node])
+        return int(self.depths[node : self._ends[node]].max() - self.depths[node])
 
     @cached_property
     def _ends(self) -> np.ndarray:
         return subtree_ends(self.tree)
 
     @cached_property
-    def _depths(self) -> np.ndarray:
+    def depths(self) -> np.ndarray:
         return self.tree.depths()
 
 

@@ -54,9 +54,11 @@ class Postgres:
             return f"CAST({column} AS TEXT)"
         if feature.unit:
             return self.time_column(feature, column)
-        return column if _needs_integers(feature) else self.without_nan(column)
+        return self.number_column(feature, column)
 
-    def without_nan(self, column: str) -> str:
+    def number_column(self, feature: Feature, column: str) -> str:
+        if _needs_integers(feature):
+            return column
         return f"NULLIF({column}, 'NaN'::float8)"  # NaN would count as the largest number
 
     def time_column(self, feature: Feature, column: str) -> str:
@@ -138,8 +140,9 @@ class SQLite(Postgres):
         steps = [f" {'*' if exponent > 53 else '/'} {2**bits}" for bits in [62] * whole + [rest]]
         return f"(1.0 * {int(mantissa * 2**53)}{''.join(steps)} /* {number!r} */)"
 
-    def without_nan(self, column: str) -> str:
-        return column  # SQLite stores NaN as NULL
+    def number_column(self, feature: Feature, column: str) -> str:
+        """A column may hold any type: the shell's .import leaves numbers as text and gaps as ''."""
+        return f"NULLIF({column}, '') + 0"
 
     def time_column(self, feature: Feature, column: str) -> str:
         """Times are ISO 8601 text, and are compared as text: SQLite's functions round them."""
@@ -149,7 +152,7 @@ class SQLite(Postgres):
                 "Fit on it as a number, such as seconds."
             )
         if not feature.time_zone:
-            return f"replace({column}, 'T', ' ')"
+            return f"replace(NULLIF({column}, ''), 'T', ' ')"
         zone = f"ltrim(substr({column}, 20), '.0123456789')"
         fraction = f"replace(substr({column}, 20), {zone}, '')"
         return f"(datetime(substr({column}, 1, 19) || {zone}) || {fraction})"

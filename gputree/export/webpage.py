@@ -65,7 +65,7 @@ def _page_data(description: Description, max_depth: int | None) -> dict[str, Any
     }
     # A bar is a flat list of (colour, length) pairs.
     if description.classes is None:
-        lengths = mean_positions(description)[nodes].round(3).tolist()
+        lengths = mean_positions(description, max_depth)[nodes].round(3).tolist()
         return data | {"bar": [[0, length] for length in lengths]}
     shares = description.values[nodes]
     rows, classes = np.nonzero(shares)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import shutil
 import subprocess
 import warnings
@@ -67,6 +68,14 @@ def test_graphviz_options(tmp_path):
     assert stream.getvalue() == path.read_text(encoding="utf-8") == dot
     with pytest.raises(ValueError, match="label must be"):
         export_graphviz(model, label="some")
+
+
+def test_a_hidden_outlier_does_not_wash_out_the_colours():
+    def colours(y):
+        model = estimator("regressor").fit([[0], [1], [2], [3]], y)
+        return re.findall("#\\w+", export_graphviz(model, max_depth=1, filled=True))
+
+    assert colours([0, 1, 100, 101]) == colours([-10, 11, 90, 111])
 
 
 def test_graphviz_cuts_large_trees_with_a_mark():

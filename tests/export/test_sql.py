@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
@@ -175,6 +176,23 @@ def test_table_names_are_quoted():
     connection.execute('CREATE SCHEMA s; CREATE TABLE s."a"".b; --" AS SELECT 2.0 AS y')
     query = export_sql(model, table=("s", 'a".b; --'), feature_names=["y"])
     assert connection.execute(query).fetchall() == [(1,)]
+
+
+def test_numbers_and_gaps_that_sqlite_imported_as_text():
+    X = new_rows()[["spend", "visits", "signup"]]
+    model = estimator("regressor").fit(X, np.arange(300) % 7)
+    connection = sqlite3.connect(":memory:")
+    X.astype("string").fillna("").to_sql("data", connection)
+    found = connection.execute(export_sql(model, dialect="sqlite")).fetchall()
+    assert_array_equal(np.ravel(found), model.predict(X))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("adult", "cart"), ("flights", "regressor")])
+def test_real_tables(engine, shared, name, kind):
+    table = pq.read_table(shared / "data" / "real" / f"{name}.parquet")
+    table = table.take(np.random.default_rng(0).choice(len(table), 4000, replace=False))
+    X, y = table.drop_columns(table.column_names[-1]), table.column(-1)
+    assert_same(engine, estimator(kind, max_depth=7).fit(X[:2000], y[:2000]), X)
 
 
 def test_absent_column_is_an_error_in_sqlite():

@@ -43,10 +43,11 @@ def test_round_trip(kind, tmp_path):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
 
 
-def test_same_bytes_wherever_the_fit_ran(tmp_path):
+@pytest.mark.parametrize("backend", ["numpy", "cpu"])
+def test_same_bytes_wherever_the_fit_ran(tmp_path, backend):
     X, y = mixed_table(200, 0)
     fitted("regression_forest").save(tmp_path / "first")
-    model = estimator("regression_forest", n_jobs=1).fit(X, y)
+    model = estimator("regression_forest", backend=backend, n_jobs=1).fit(X, y)
     pickle.loads(pickle.dumps(model)).set_params(backend="cuda").save(tmp_path / "second")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
 
