@@ -129,11 +129,11 @@ class Search:
                 for subset in combinations(groups[1:], size):
                     yield Split((column,), sum(subset))
             return
-        for target in range(n_targets):
-            means = [Fraction(group[2 + target], group[1]) for group in groups]
-            for cut in sorted(set(means))[:-1]:
-                below = [group for group, mean in zip(groups, means, strict=True) if mean <= cut]
-                yield Split((column,), sum(below))
+        for target in range(n_targets) if n_targets > 2 else [n_targets - 1]:
+            # The sort is stable, so equal means stay in the order of their categories.
+            by_mean = sorted(groups, key=lambda group: Fraction(group[2 + target], group[1]))
+            for size in range(1, len(groups)):
+                yield Split((column,), sum(by_mean[:size]))
 
     def check_summary(self, node, rows):
         total = self.total(rows)

@@ -12,7 +12,8 @@ from ..data.table import Array
 
 WHOLE_UNITS = 2.0**28  # whole weights up to this total leave 24 bits for a regression target
 LIGHT_WEIGHT = 2.0**-500  # if all weights are lighter, their fixed-point scales could overflow
-DRAW_BATCH = 2**20
+HOST_DRAWS = 2**16  # at once: their temporaries stay in the cache
+DEVICE_DRAWS = 2**22
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 
 
@@ -121,8 +122,9 @@ class Sampler:
 
     def _count_draws(self, xp: Any, seed: int, n_draws: int) -> Array:
         counts = xp.zeros(self.n_rows, np.int32)
-        for start in range(0, n_draws, DRAW_BATCH):
-            bits = hashes(xp, seed, start, min(start + DRAW_BATCH, n_draws)) >> np.uint64(12)
+        batch = HOST_DRAWS if xp is np else DEVICE_DRAWS
+        for start in range(0, n_draws, batch):
+            bits = hashes(xp, seed, start, min(start + batch, n_draws)) >> np.uint64(12)
             shares = bits.view(np.int64) * 2.0**-52
             if self.weights is None:
                 picks = (shares * self.n_rows).astype(np.int32)

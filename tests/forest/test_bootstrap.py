@@ -14,6 +14,7 @@ import gputree
 from brute_force import check_tree
 from gputree import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators import out_of_bag
+from gputree.growth import sampling
 from samples import assert_identical, real_table, smooth_table, uneven_weights
 
 N_ROWS = 50
@@ -40,6 +41,14 @@ def test_rows_are_drawn_evenly_and_with_replacement():
     counts = draws(RandomForestRegressor(200, random_state=0).fit(X, y))
     assert (counts == 0).mean() == pytest.approx((1 - 1 / N_ROWS) ** N_ROWS, abs=0.015)
     assert_allclose(counts.mean(axis=0), 1, atol=0.3)  # four standard errors
+
+
+@pytest.mark.parametrize("weights", [None, uneven_weights(N_ROWS)], ids=["even", "uneven"])
+def test_draws_do_not_depend_on_how_many_are_made_at_once(monkeypatch, weights):
+    model = RandomForestRegressor(3, random_state=0)
+    expected = draws(model.fit(X, y, weights))
+    monkeypatch.setattr(sampling, "HOST_DRAWS", 7)
+    assert_array_equal(draws(model.fit(X, y, weights)), expected)
 
 
 def test_each_tree_is_exact_on_its_bootstrap(backend):
