@@ -18,9 +18,11 @@ def rank_values(xp: Any, column: Array, ranks: Array) -> Array:
     order, ordered = _sort(xp, values if known is None else values[known])
     order = order if known is None else known[order]
     is_new = starts_run(xp, ordered)
-    distinct = ordered[is_new] + 0.0  # -0.0 becomes 0.0
+    distinct, steps = ordered[is_new], is_new.astype(xp.int32)
+    distinct += 0.0  # -0.0 becomes 0.0
+    steps[:1] = 0
     ranks[...] = len(distinct)
-    ranks[order] = xp.cumsum(is_new, dtype=xp.int32) - 1
+    ranks[order] = xp.cumsum(steps, dtype=xp.int32)
     return distinct
 
 
@@ -35,7 +37,11 @@ def _sort(xp: Any, values: Array) -> tuple[Array, Array]:
         return order, values[order]
     mask = (1 << len(values).bit_length()) - 1
     bits = values.view(xp.int64)
-    order = (bits ^ ((bits >> 63) & (2**63 - 1))) & ~mask | xp.arange(len(values))
+    order = bits >> 63  # the next two steps make negative numbers' bits ascend too
+    order &= 2**63 - 1
+    order ^= bits
+    order &= ~mask
+    order |= xp.arange(len(values), dtype=xp.int32)
     order.sort()
     order &= mask
     values = values[order]

@@ -1,7 +1,6 @@
 """Score the multiway split of every open (node, column); see `arrays.multiway_search`."""
 
 import threading
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,7 @@ from ..multiway import criteria, layout
 from ..multiway.layout import Array, CutRule, Entries, NodeSums, Ranks
 from ..primitives import formula, xlog2x
 from .compiler import kernel
-from .multiway_sort import BINS_PER_ENTRY, Items, allocate_items, int64, list_items, uint64
-
-N_LOGS = 2**16
+from .multiway_sort import Items, allocate_items, int64, list_items, uint64
 
 
 class Tallies(NamedTuple):
@@ -28,7 +25,7 @@ class Searcher(threading.local):
     """Each thread keeps its scratch, because fresh pages cost as much as a search of them."""
 
     def __init__(self) -> None:
-        self._items = allocate_items(0)
+        self._items, self._logs = allocate_items(0), np.empty(0)
 
     def search(
         self,
@@ -40,18 +37,20 @@ class Searcher(threading.local):
         columns: Array,
     ) -> None:
         """Write the `columns` of `figures`, which is (N_FIGURES, n_columns, n_open_nodes)."""
-        size = np.diff(entries.offsets).max() * BINS_PER_ENTRY
-        if len(self._items.keys) < size:
-            self._items = allocate_items(size)
+        size = np.diff(entries.offsets).max()
+        if len(self._logs) <= size:
+            self._items, self._logs = allocate_items(size), np.empty(size + 1)
+            _tabulate(self._logs)
         known, part, terms = np.zeros((3, sums.counts.shape[1]))
         tallies = Tallies(known, part, terms, np.empty(len(known) + 1, np.int32))
         scratch = self._items, tallies, np.empty(layout.N_FIGURES)
-        _search(ranks, columns, entries, sums, rule, _logs(), *scratch, figures)
+        _search(ranks, columns, entries, sums, rule, self._logs, *scratch, figures)
 
 
-@cache
-def _logs() -> Array:
-    return xlog2x(np.arange(float(N_LOGS)))
+@kernel(_nrt=False)
+def _tabulate(logs: Array) -> None:
+    for count in range(len(logs)):
+        logs[count] = xlog2x(float(count))
 
 
 @kernel(_nrt=False)
@@ -219,5 +218,5 @@ def _tally(
 @formula
 def _term(weight: float, scale: float, logs: Array) -> float:
     whole = int64(weight)
-    is_listed = (whole == weight) & (whole < N_LOGS)
+    is_listed = (whole == weight) & (whole < len(logs))
     return criteria.to_term(logs[uint64(whole)] if is_listed else xlog2x(weight), scale)

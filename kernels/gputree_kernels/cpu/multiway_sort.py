@@ -34,10 +34,11 @@ class Items(NamedTuple):
 
 
 def allocate_items(size: int) -> Items:
-    ranks, classes, n_rows = np.empty((3, size), np.int32)
+    """For nodes of up to `size` entries."""
+    ranks, classes, n_rows = np.empty((3, BINS_PER_ENTRY * size), np.int32)
     keys, spare = np.empty((2, size), np.int64)
     digits = np.empty(2**DIGIT_BITS, np.uint32)
-    return Items(ranks, classes, np.empty(size), n_rows, keys, spare, digits)
+    return Items(ranks, classes, np.empty(len(ranks)), n_rows, keys, spare, digits)
 
 
 @formula
