@@ -52,7 +52,8 @@ def assemble(
     codes = left_codes[:0]
     if len(left_codes):
         sizes = records.read(at.CODES_COUNT, np.int32)
-        codes = left_codes[spread(np, records.read(at.CODES_START, np.int64), sizes)[1]]
+        owners, places = spread(np, records.read(at.CODES_START, np.int64), sizes)
+        codes = np.sort(owners << 32 | left_codes[places]).astype(np.int32)
         listed = sizes > 0
         threshold[listed] = np.nan
         gap_codes = n_codes[feature[listed]] - 1

@@ -28,6 +28,12 @@ def count_planes(rules: Vector, n_classes: int) -> int:
 
 
 @formula
+def plane_of(amount: float, rules: Vector) -> int:
+    """The first plane that a sample adds to."""
+    return int(amount) if rules[at.N_CLASSES] > 2 else int(amount > 0)
+
+
+@formula
 def units_in(through: Vector, without: Vector, n_classes: int) -> float:
     if n_classes == 0:
         return through[2] - without[2]
@@ -74,6 +80,16 @@ def edge_gain(
         return sum_gain(node, rules, units, sum_in(through, without, n_classes))
     left_terms, right_terms = terms_in(node, rules, totals, n_classes, through, without)
     return terms_gain(node, rules, units, left_terms, right_terms)
+
+
+@formula
+def could_be_legal(node: Vector, rules: Vector, rows_before: float, rows_through: float) -> bool:
+    """Whether a bin has room for a cut that leaves enough rows on both sides."""
+    return (
+        (rows_through - rows_before > 1.0)
+        & (rows_through > rules[at.MIN_LEAF])
+        & (node[at.COUNT] - rows_before > rules[at.MIN_LEAF])
+    )
 
 
 @formula

@@ -8,7 +8,18 @@ from typing import Any
 from numba.extending import overload
 
 from . import layout as at
-from .primitives import JIT_OPTIONS, Number, Vector, formula, larger, mul, rint, smaller, xlog2x
+from .primitives import (
+    JIT_OPTIONS,
+    Number,
+    Vector,
+    are_scalars,
+    formula,
+    larger,
+    mul,
+    rint,
+    smaller,
+    xlog2x,
+)
 
 TOP_LEVEL = 2.0**32  # the level of a split that leaves no impurity
 
@@ -19,7 +30,9 @@ def whole_xlog2x(x: Number, rules: Vector) -> Number:
 
 
 @overload(whole_xlog2x, jit_options=JIT_OPTIONS, strict=False)
-def _look_up_xlog2x(*_: Any) -> Any:
+def _look_up_xlog2x(x: Any, rules: Any) -> Any:
+    if not are_scalars(x):
+        return None
     return lambda x, rules: rules[at.LOGS + int(x)] if x < rules[at.N_LOGS] else xlog2x(x)
 
 

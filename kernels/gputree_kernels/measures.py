@@ -94,7 +94,7 @@ def _conclude_regression(node: Vector) -> Number:
     node[at.COST] = larger(cost, grain * units)  # rounding must not make a mixed node look pure
     variance = node[at.COST] / (units * grain) / (units * grain)
     node[at.IMPURITY] = select(mixed, variance * node[at.SPREAD] * node[at.SPREAD], 0.0)
-    node[at.VALUES] = _mean(node)
+    node[at.VALUES] = _mean(node) + 0.0  # never -0.0
     return mixed
 
 

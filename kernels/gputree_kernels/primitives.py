@@ -10,14 +10,22 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from numba import types
 from numba.extending import overload, register_jitable
+
+from .linking import LinkOnlyCompiler
 
 Number = Any  # a scalar, or an array of them
 Vector = Any  # anything indexed by an integer: an array, or a pointer in a CPU kernel
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Wrappers for calls from Python would double the time to compile, and nothing uses them.
-JIT_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+JIT_OPTIONS = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": LinkOnlyCompiler,
+}
 
 _MANTISSA_BITS = 52
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -30,10 +38,16 @@ def formula(function: Function) -> Function:
     return register_jitable(forceinline=True, **JIT_OPTIONS)(function)
 
 
+def are_scalars(*numba_types: Any) -> bool:
+    return all(isinstance(each, types.Number | types.Boolean) for each in numba_types)
+
+
 def _primitive(scalar_form: Callable[..., Any]) -> Callable[[Function], Function]:
     def register(array_form: Function) -> Function:
         options = {"forceinline": True, **JIT_OPTIONS}
-        overload(array_form, jit_options=options, strict=False)(lambda *args: scalar_form)
+        overload(array_form, jit_options=options, strict=False)(
+            lambda *args: scalar_form if are_scalars(*args) else None
+        )
         return array_form
 
     return register

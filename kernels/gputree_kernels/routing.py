@@ -7,7 +7,7 @@ A node is two 64-bit words, and siblings are adjacent:
     link    the left child (low half; a leaf points at itself), the column, and the flags below.
 """
 
-from .primitives import Number, Vector, formula, from_bits
+from .primitives import Number, Vector, formula, from_bits, larger, select
 
 LOW_HALF = 0xFFFFFFFF
 COLUMN_SHIFT = 32
@@ -45,3 +45,12 @@ def step(test: int, link: int, value: float, codes: Vector) -> int:
     if link & CATEGORICAL:
         return (link & LOW_HALF) + 1 - is_listed(int(value), codes, test & LOW_HALF, test >> 32)
     return numeric_step(test, link, value)
+
+
+@formula
+def first_highest(shares: Vector, count: int) -> int:
+    best, highest = 0, shares[0]
+    for place in range(1, count):
+        best = select(shares[place] > highest, place, best)
+        highest = larger(shares[place], highest)
+    return best

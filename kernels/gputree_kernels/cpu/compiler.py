@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba import types
+from numba.extending import overload
 
 from ..caching import cached
 from ..primitives import JIT_OPTIONS, Function
@@ -28,8 +29,14 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
 
 
 def routine(function: Function) -> Function:
-    """Compile a function that only kernels call. Unlike a formula, it may stay a real call."""
-    return register_jitable(**JIT_OPTIONS)(function)
+    """Compile a function that only kernels call. Unlike a formula, it stays a real call."""
+
+    def choose(*given: Any) -> Function | None:
+        # Refusing constants makes Numba ask again with their types, and so compile only once.
+        return function if all(each == types.unliteral(each) for each in given) else None
+
+    overload(function, jit_options={"forceinline": False, **JIT_OPTIONS}, strict=False)(choose)
+    return function
 
 
 def is_loaded(module: str) -> bool:

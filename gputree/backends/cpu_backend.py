@@ -1,0 +1,85 @@
+"""The `cpu` backend: Numba kernels that release the GIL, on a pool of threads."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gputree_kernels.cpu import compiler, predict
+from gputree_kernels.cpu.pointers import address_of, kind_of
+
+from ..data.table import Table
+from ..model.packed import PackedTrees
+from .cpu_dataset import CpuDataset
+from .protocol import Item, Result, Task
+from .threads import Threads
+
+TREE_BLOCK_ROWS = 512
+FOREST_BLOCK_BYTES = 2**19  # of rows, which stay in the cache while all the trees pass over them
+TASK_VISITS = 2**15, 2**23  # (row, tree) pairs: enough to pay for a thread, and few for Ctrl-C
+COPY_CELLS = 2**18  # converted at a time, when the input is not one matrix of floats
+
+
+class CpuBackend:
+    name = "cpu"
+    xp = np
+
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+
+    def to_host(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return self._threads.map(function, items)
+
+    def prepare(self, table: Table, task: Task) -> CpuDataset:
+        compiler.announce("grow")
+        return CpuDataset(table.to_host(), task, self._threads)
+
+    def apply(self, trees: PackedTrees, table: Table) -> np.ndarray:
+        return self._predict(predict.APPLY, trees, table, (len(trees.roots),), np.int32)
+
+    def average(self, trees: PackedTrees, table: Table) -> np.ndarray:
+        return self._predict(predict.AVERAGE, trees, table, trees.values.shape[1:], np.float64)
+
+    def vote(self, trees: PackedTrees, table: Table) -> np.ndarray:
+        return self._predict(predict.VOTE, trees, table, (), np.int32)
+
+    def _predict(
+        self, action: int, trees: PackedTrees, table: Table, shape: tuple, dtype: Any
+    ) -> np.ndarray:
+        table, n_trees = table.to_host(), len(trees.roots)
+        out = np.empty((table.n_rows, *shape), dtype)
+        is_ready = isinstance(table.data, np.ndarray) and table.data.dtype.kind == "f"
+        size = self._rows_per_task(table, n_trees, is_ready)
+        arrays = trees.nodes, trees.roots, trees.codes, trees.values
+
+        def predict_from(start: int) -> None:
+            part = table.take(slice(start, start + size))
+            X = part.matrix() if is_ready else _as_floats(part)
+            row_bytes = X.shape[1] * X.itemsize + trees.values.shape[1] * 8
+            block = TREE_BLOCK_ROWS if n_trees == 1 else max(FOREST_BLOCK_BYTES // row_bytes, 256)
+            where = address_of(X), *X.strides, kind_of(X.dtype)
+            predict.predict_rows(
+                action, *arrays, where, len(X), min(block, len(X)), address_of(out[start:])
+            )
+
+        self._threads.map(predict_from, range(0, table.n_rows, size))
+        return out
+
+    def _rows_per_task(self, table: Table, n_trees: int, is_ready: bool) -> int:
+        least, most = (max(visits // n_trees, 1) for visits in TASK_VISITS)
+        size = least
+        if table.n_rows > least:
+            n_threads = self._threads.count
+            n_tasks = -(-table.n_rows // (most * n_threads)) * n_threads
+            size = max(-(-table.n_rows // n_tasks), least)
+        return size if is_ready else min(size, max(COPY_CELLS // table.n_columns, 1024))
+
+
+def _as_floats(table: Table) -> np.ndarray:
+    dtype = np.result_type(table.dtype, np.float32)
+    return (
+        np.array(table.data, dtype).T if isinstance(table.data, list) else table.data.astype(dtype)
+    )

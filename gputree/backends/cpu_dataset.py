@@ -1,0 +1,97 @@
+"""A table binned once for the `cpu` backend."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gputree_kernels import layout as at
+from gputree_kernels.bins import N_BINS, learn_bins, sample_rows
+from gputree_kernels.cpu import binning
+from gputree_kernels.cpu.columns import describe_columns
+from gputree_kernels.cpu.workspace import count_slots
+
+from ..data.table import Table
+from .cpu_splitter import CpuSplitter
+from .protocol import Sample, Task
+from .threads import Threads
+
+# Sizes at which the method changes. They affect speed alone, and tests lower them.
+BINNED_ROWS = 256  # tables up to this size are not worth binning
+HISTOGRAM_ROWS = 64  # nodes up to this size have every cut scored
+DIRECT_ROWS = 8192  # larger nodes read the table's bins where they lie
+FINER_ROWS = 64  # a live bin above this size is histogrammed again
+
+BATCH_ROWS = 2**14  # small trees grow together, to share the Python around the kernels
+BINNING_COLUMNS = 64  # binned at a time
+BINNING_CELLS = 2**17, 2**26  # in one task: enough to pay for a thread, and few for Ctrl-C
+
+
+class CpuDataset:
+    def __init__(self, table: Table, task: Task, threads: Threads) -> None:
+        self._table, self._task, self._threads = table, task, threads
+        is_binned = table.n_rows > BINNED_ROWS
+        n_columns, n_classes = table.n_columns, int(task.rules[at.N_CLASSES])
+        self._shared: dict[str, Any] = {
+            "rules": task.rules,
+            "column_orders": task.column_orders,
+            "n_codes": np.ascontiguousarray(table.n_codes, np.int64),
+            "columns": describe_columns(table.data),
+            "bins": np.empty((table.n_rows * is_binned, n_columns), np.uint8),
+            "n_bins": np.zeros(n_columns, np.int64),
+            "highs": np.empty((n_columns * is_binned, N_BINS)),
+            "is_mixed": np.zeros((n_columns * is_binned + 1, N_BINS), bool),  # lanes read on
+            "n_columns": n_columns,
+            "node_width": at.node_width(n_classes),
+            "histogram_rows": HISTOGRAM_ROWS if is_binned else table.n_rows,
+            "direct_rows": DIRECT_ROWS,
+            "finer_rows": FINER_ROWS,
+            "max_slots": count_slots(n_classes, int(task.rules[at.N_DRAWN])),
+        }
+        if is_binned:
+            numeric = np.flatnonzero(table.n_codes == 0)
+            starts = range(0, len(numeric), BINNING_COLUMNS)
+            blocks = [numeric[start : start + BINNING_COLUMNS] for start in starts]
+            if len(blocks) >= 2 * threads.count:
+                threads.map(self._bin_columns, blocks)
+            else:  # the threads share the rows instead
+                for block in blocks:
+                    self._bin_columns(block)
+
+    def trees_per_batch(self) -> int:
+        return max(BATCH_ROWS // self._table.n_rows, 1)
+
+    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> CpuSplitter:
+        return CpuSplitter(self._shared, self._task.targets, samples, self._threads, stepwise)
+
+    def _bin_columns(self, which: np.ndarray) -> None:
+        table, shared, n_rows = self._table, self._shared, self._table.n_rows
+        rows = sample_rows(n_rows)
+        if isinstance(table.data, list):
+            bin_map = learn_bins(np.array([table.data[column][rows] for column in which], float))
+        else:
+            bin_map = learn_bins(table.data[rows[:, None], which].T)
+        size = int(
+            np.clip(-(-n_rows // self._threads.count), *np.divide(BINNING_CELLS, len(which)))
+        )
+
+        def bin_from(start: int) -> np.ndarray:
+            ranges = np.tile([np.inf, -np.inf], (len(which), N_BINS, 1))
+            stop = min(start + size, n_rows)
+            binning.bin_rows(
+                shared["columns"],
+                which,
+                *bin_map,
+                start,
+                stop,
+                shared["bins"],
+                ranges,
+                binning.make_scratch(),
+            )
+            return ranges
+
+        ranges = np.array(self._threads.map(bin_from, range(0, n_rows, size)))
+        lows, highs = ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)
+        shared["is_mixed"][which] = lows < highs
+        shared["highs"][which] = np.maximum.accumulate(highs, axis=1)
+        shared["n_bins"][which] = bin_map.bins[:, -1].astype(np.int64) + 1

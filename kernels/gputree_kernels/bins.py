@@ -1,0 +1,60 @@
+"""How values map to bins. The map only has to keep their order: it affects speed, never a tree.
+
+A search among quantiles would cost eight steps for each value. Instead, the bits of its distance
+from the column's median give one of N_CELLS cells, and a table gives the cell's bin. Cells are
+evenly spaced near the median and logarithmic beyond it, which suits offsets and long tails alike.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .primitives import Number, formula, larger, mul, select, smaller, to_bits
+
+N_BINS = 256  # bin 0 holds the gaps
+N_CELLS = 8192  # cell 0 likewise
+TYPICAL_DISTANCE = 32.0  # after scaling: 8,192 cells would fit below it, and cells reach 2,048x
+
+_ONE_BITS = int(np.float64(1.0).view(np.int64))
+_CELL_SHIFT = 52 - 8
+_FARTHEST = float(np.int64(_ONE_BITS + ((N_CELLS // 2 - 2) << _CELL_SHIFT)).view(np.float64))
+
+
+class BinMap(NamedTuple):
+    centres: np.ndarray  # (n_columns,)
+    scales: np.ndarray
+    bins: np.ndarray  # (n_columns, N_CELLS) uint8
+
+
+@formula
+def cell_of(value: Number, centre: Number, scale: Number) -> Number:
+    distance = mul(larger(value - centre, centre - value), scale)
+    step = (to_bits(smaller(distance + 1.0, _FARTHEST)) - _ONE_BITS) >> _CELL_SHIFT
+    cell = select(value < centre, N_CELLS // 2 - 1 - step, N_CELLS // 2 + step)
+    return select(value == value, cell, 0)
+
+
+def sample_rows(n_rows: int) -> np.ndarray:
+    """Rows spread evenly by the golden ratio, which no period in the data can match."""
+    size = min(max(n_rows // 16, 512), 8192)
+    return np.sort((np.arange(size) * 0.6180339887498949 % 1.0 * n_rows).astype(np.int64))
+
+
+def learn_bins(sample: np.ndarray) -> BinMap:
+    """Start a bin at each quantile of `sample`, (n_columns, size), and after each common value."""
+    sample = np.sort(sample.astype(np.float64), axis=1)
+    columns = np.arange(len(sample))[:, None]
+    n_known = np.count_nonzero(sample == sample, axis=1)[:, None]
+    quantiles = sample[columns, (np.arange(1, N_BINS - 1) * n_known) // (N_BINS - 1)]
+    with np.errstate(all="ignore"):
+        centres = np.nan_to_num(quantiles[:, N_BINS // 2 - 1, None], posinf=0.0, neginf=0.0)
+        distances = np.sort(np.abs(quantiles - centres), axis=1)
+        n_zeros = np.count_nonzero(distances == 0, axis=1)[:, None]
+        typical = distances[columns, (n_zeros + N_BINS - 3) // 2]
+        scales = np.clip(np.nan_to_num(TYPICAL_DISTANCE / typical, nan=1.0), 1e-300, 1e300)
+        cells = cell_of(quantiles, centres, scales)
+    cells[:, 1:] += cells[:, 1:] == cells[:, :-1]
+    starts = np.zeros((len(sample), N_CELLS), np.uint8)
+    starts[columns, cells] = 1
+    starts[:, :2] = 0, 1
+    return BinMap(centres[:, 0], scales[:, 0], np.cumsum(starts, axis=1, dtype=np.uint8))

@@ -1,0 +1,54 @@
+"""Give every value its bin, once for all trees."""
+
+import numpy as np
+
+from ..bins import N_BINS, N_CELLS, cell_of
+from .columns import read_values
+from .compiler import kernel
+from .lanes import WIDTH, load, store
+from .pointers import ahead, pointer_at
+
+TILE = 256
+
+
+@kernel
+def bin_rows(
+    columns: np.ndarray,
+    which: np.ndarray,
+    centres: np.ndarray,
+    scales: np.ndarray,
+    cell_bins: np.ndarray,
+    start: int,
+    stop: int,
+    bins: np.ndarray,
+    ranges: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Write `bins[start:stop, which]`, and widen `ranges`, (len(which), N_BINS, 2), to fit."""
+    sources, n_columns = pointer_at(columns.ctypes.data, np.int64), bins.shape[1]
+    values = pointer_at(scratch.ctypes.data, np.float64)
+    rows = pointer_at(scratch.ctypes.data + 8 * TILE, np.int32)
+    cells = pointer_at(scratch.ctypes.data + 16 * TILE, np.uint16)
+    for first in range(start, stop, TILE):
+        count = min(TILE, stop - first)
+        for i in range(count):
+            rows[i] = first + i
+        for number in range(len(which)):
+            read_values(sources, which[number], rows, count, values)
+            centre, scale = centres[number], scales[number]
+            for i in range(0, count, WIDTH):
+                store(cells, i, cell_of(load(values, i), centre, scale))
+            table = ahead(pointer_at(cell_bins.ctypes.data, np.uint8), number * N_CELLS)
+            ends = ahead(pointer_at(ranges.ctypes.data, np.float64), number * N_BINS * 2)
+            out = ahead(pointer_at(bins.ctypes.data, np.uint8), first * n_columns + which[number])
+            for i in range(count):
+                value, bin = values[i], np.int64(table[cells[i]])
+                out[i * n_columns] = bin
+                if value < ends[2 * bin]:
+                    ends[2 * bin] = value
+                if value > ends[2 * bin + 1]:
+                    ends[2 * bin + 1] = value
+
+
+def make_scratch() -> np.ndarray:
+    return np.zeros(3 * TILE)

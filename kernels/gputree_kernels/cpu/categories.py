@@ -1,0 +1,165 @@
+"""The best subset of a categorical column's values in one node; see `arrays.categories`.
+
+A group is a category present in the node. Its sums are rows, units, and then the sum of amounts or
+the units of each class.
+"""
+
+from .. import layout as at
+from ..criteria import term
+from ..primitives import Vector, formula
+from ..rules import (
+    INFINITY,
+    MAX_ORDERINGS,
+    SUBSET_CATEGORIES,
+    beats,
+    category_key,
+    charged,
+    tie_order,
+)
+from .columns import read_values
+from .compiler import routine
+from .lanes import WIDTH, load, store
+from .pointers import Pointer, ahead
+from .scan import score_cuts
+from .sort import sort
+from .workspace import Work, measured, samples_of
+
+BY_CODE = -1
+
+
+@formula
+def _width(work: Work) -> int:
+    return 2 + work.n_classes if work.rules[at.N_CLASSES] > 2 else 3
+
+
+@formula
+def _tally(work: Work, node: Vector, column: int) -> int:
+    """Returns the number of groups."""
+    count, width, codes, numbers = (
+        int(node[at.COUNT]),
+        _width(work),
+        work.values,
+        work.group_numbers,
+    )
+    read_values(work.columns, column, samples_of(work, node, work.rows), count, codes)
+    (amounts, units), all_sums, n_groups = measured(work, node), work.group_sums, 0
+    is_weighted, has_terms = work.rules[at.WEIGHTED], work.rules[at.N_CLASSES] > 2
+    for i in range(count):
+        code, own = int(codes[i]), units[i] if is_weighted else 1.0
+        if numbers[code] == 0:
+            for place in range(0, width, WIDTH):
+                store(all_sums, n_groups * width + place, 0.0)
+            work.group_codes[n_groups] = code
+            n_groups += 1
+            numbers[code] = n_groups
+        sums = ahead(all_sums, (numbers[code] - 1) * width)
+        sums[0] += 1.0
+        sums[1] += own
+        if has_terms:
+            sums[2 + work.class_numbers[int(amounts[i])]] += own
+        else:
+            sums[2] += amounts[i]
+    for group in range(n_groups):
+        numbers[work.group_codes[group]] = 0
+    return n_groups
+
+
+@routine
+def _order_groups(work: Work, node: Vector, n_groups: int, n_codes: float, label: int) -> None:
+    """Write `work.order`: by a class's share, or the mean amount, or BY_CODE."""
+    for group in range(n_groups):
+        sums, code = ahead(work.group_sums, group * _width(work)), work.group_codes[group]
+        share = 0.0 if label == BY_CODE else sums[2 + label]
+        work.values[group] = category_key(share, sums[1], code, node, n_codes)
+    sort(work, work.values, n_groups)
+
+
+@formula
+def _sum_sides(work: Work, n_groups: int, place: int, is_subsets: bool, sums: Pointer) -> None:
+    """One of the groups' sums, over each subset of the ordered groups or each run from the first."""
+    own, width, order = ahead(work.group_sums, place), _width(work), work.order
+    if is_subsets:
+        sums[0] = 0.0
+        for member in range(n_groups - 1):  # the last stays out: the rest are mirror images
+            for subset in range(1 << member):
+                sums[(1 << member) + subset] = sums[subset] + own[order[member] * width]
+    else:
+        running = 0.0
+        for i in range(n_groups):
+            running += own[order[i] * width]
+            sums[i] = running
+
+
+@routine
+def _score_sides(work: Work, node: Vector, n_groups: int, is_subsets: bool) -> int:
+    rules, n_cuts = work.rules, 1 << n_groups - 1 if is_subsets else n_groups
+    _sum_sides(work, n_groups, 0, is_subsets, work.counts)
+    _sum_sides(work, n_groups, 1, is_subsets, work.lefts)
+    if rules[at.N_CLASSES] <= 2:
+        _sum_sides(work, n_groups, 2, is_subsets, work.sums)
+        return score_cuts(work, node, n_cuts, work.zeros, 0.0, (0.0, 0.0, 0.0))
+    lefts = work.subset_sums if is_subsets else work.values
+    for label in range(work.n_classes):
+        _sum_sides(work, n_groups, 2 + label, is_subsets, lefts)
+        sums, right_sums = (work.sums, work.right_sums) if label else (work.zeros, work.zeros)
+        for i in range(0, n_cuts, WIDTH):
+            left, units = load(lefts, i), work.class_totals[label]
+            store(work.sums, i, load(sums, i) + term(left, node, rules))
+            store(work.right_sums, i, load(right_sums, i) + term(units - left, node, rules))
+    return score_cuts(work, node, n_cuts, work.zeros, 0.0, (0.0, 0.0, 0.0))
+
+
+@formula
+def _next_heaviest(work: Work, previous: int) -> int:
+    """The class after `previous`, by falling weight and then by number."""
+    totals, found = work.class_totals, -1
+    for label in range(work.n_classes):
+        is_later = previous < 0 or beats(totals[previous], previous, totals[label], label)
+        if is_later and (found < 0 or totals[label] > totals[found]):
+            found = label
+    return found
+
+
+@formula
+def _list_lighter_side(work: Work, node: Vector, n_groups: int, cut: int, is_subsets: bool) -> None:
+    chosen, units = work.fine_bins, 0.0
+    for i in range(n_groups):
+        chosen[i] = (cut >> i) & 1 if is_subsets else i <= cut
+        units += chosen[i] * work.group_sums[work.order[i] * _width(work) + 1]
+    n_members = 0
+    for i in range(n_groups):
+        if chosen[i] != (2 * units > node[at.UNITS]):
+            work.members[n_members] = work.group_codes[work.order[i]]
+            n_members += 1
+    node[at.CODES_COUNT] = n_members
+
+
+@routine
+def search_categories(work: Work, node: Vector, rank: int, column: int) -> None:
+    """If a subset becomes the node's best split, its codes are left in `work.members`."""
+    n_groups, n_codes = _tally(work, node, column), float(work.n_codes[column])
+    if n_groups < 2:
+        return
+    rival_level, rival_order = node[at.LEVEL], node[at.ORDER]
+    node[at.LEVEL], node[at.ORDER] = at.NO_LEVEL, INFINITY
+    has_terms = work.rules[at.N_CLASSES] > 2
+    is_subsets = has_terms and n_groups <= SUBSET_CATEGORIES
+    by_class = has_terms and not is_subsets
+    label = best_label = best_cut = BY_CODE
+    for _ in range(min(work.n_classes, MAX_ORDERINGS) if by_class else 1):
+        label = _next_heaviest(work, label) if by_class else BY_CODE if is_subsets else 0
+        _order_groups(work, node, n_groups, n_codes, label)
+        cut = _score_sides(work, node, n_groups, is_subsets)
+        if cut >= 0:
+            best_label, best_cut = label, cut
+    level, order = (
+        charged(node[at.LEVEL], node, work.rules, n_groups, n_codes),
+        tie_order(rank, 0, 0),
+    )
+    if best_cut < 0 or not beats(level, order, rival_level, rival_order):
+        node[at.LEVEL], node[at.ORDER] = rival_level, rival_order
+        return
+    node[at.LEVEL], node[at.ORDER] = level, order
+    if best_label != label:
+        _order_groups(work, node, n_groups, n_codes, best_label)
+    _list_lighter_side(work, node, n_groups, best_cut, is_subsets)

@@ -1,0 +1,157 @@
+"""The kernel that grows trees: whole subtrees depth first, or one step of a shared node.
+
+It has a single entry point, because Numba would compile the stages again for each one.
+"""
+
+import numpy as np
+
+from .. import layout as at
+from ..bounds import count_planes
+from ..criteria import TOP_LEVEL
+from ..linking import KernelCompiler
+from ..primitives import Vector, formula
+from ..rules import is_worth_splitting, rank_in, record_cut, start_child
+from .categories import search_categories
+from .compiler import kernel, routine
+from .histogram import bins_for, survey
+from .lanes import WIDTH, load, store
+from .measure import measure
+from .partition import mark, move
+from .pointers import Pointer, ahead, pointer_at
+from .refine import refine
+from .scan import scan_column
+from .workspace import LISTED_CODES, MAX_PLANES, Work, open_workspace
+
+MEASURE, SURVEY, REFINE, MARK, MOVE, FINISH = range(6)
+BINS_PER_SAMPLE = 8  # a histogram with more sums than this costs more than a sort
+
+
+@formula
+def _number_classes(work: Work, node: Vector) -> None:
+    n_classes = 0
+    work.class_numbers[0], work.class_numbers[1] = 0, 1
+    for label in range(int(work.rules[at.N_CLASSES])):
+        work.class_numbers[label], work.class_totals[n_classes] = n_classes, node[at.VALUES + label]
+        n_classes += node[at.VALUES + label] > 0
+    work.n_classes, work.n_planes = n_classes, count_planes(work.rules, n_classes)
+
+
+@formula
+def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
+    """Search these of the node's columns, except for the insides of their bins."""
+    count, order = int(node[at.COUNT]), ahead(work.column_orders, int(node[at.DRAW]))
+    is_binned = count > work.histogram_rows and work.n_planes <= MAX_PLANES
+    is_binned &= work.n_planes * bins_for(count) <= BINS_PER_SAMPLE * count
+    work.n_slots = 0
+    for rank in range(first, stop):
+        if node[at.LEVEL] == TOP_LEVEL:  # later columns could only tie
+            break
+        column = int(order[rank])
+        if work.n_codes[column]:
+            search_categories(work, node, rank, column)
+        elif is_binned:
+            work.slot_ranks[work.n_slots], work.slot_columns[work.n_slots] = rank, column
+            work.n_slots += 1
+        else:
+            scan_column(work, node, rank, column)
+    if work.n_slots:
+        survey(work, node)
+
+
+@routine
+def _search(work: Work, node: Vector, action: int, first: int, stop: int) -> None:
+    """SURVEY or REFINE some ranks. FINISH does both, and draws again if it found no split."""
+    n_drawn = int(work.rules[at.N_DRAWN])
+    _number_classes(work, node)
+    while first < stop:
+        end = stop
+        if action == FINISH:
+            end = min(first + work.max_slots, (first // n_drawn + 1) * n_drawn, stop)
+        if action != REFINE:
+            _survey_ranks(work, node, first, end)
+        if action != SURVEY:
+            refine(work, node)
+        first = stop if end % n_drawn == 0 and node[at.LEVEL] >= 0 else end
+
+
+@formula
+def _partition(work: Work, node: Vector) -> None:
+    """Put the two children on the stack, the smaller on top: that keeps the stack short."""
+    count, width = int(node[at.COUNT]), work.node_width
+    node[at.COLUMN] = work.column_orders[int(node[at.DRAW]) + rank_in(node[at.ORDER])]
+    if work.n_codes[int(node[at.COLUMN])] == 0:
+        node[at.CODES_COUNT] = 0
+    node[at.CODES_START] = work.n_listed
+    for i in range(int(node[at.CODES_COUNT])):
+        work.listed[work.n_listed + i] = work.members[i]
+    work.n_listed += int(node[at.CODES_COUNT])
+    mark(work, node, 0, count)
+    move(work, node, 0, count, 0)
+    record_cut(node)
+    children = ahead(work.stack, work.n_waiting * width)
+    for field in range(2 * width):
+        children[field] = 0.0
+    for is_right in range(2):
+        child = ahead(children, width * (is_right ^ (2 * node[at.LEFT_COUNT] < count)))
+        start_child(child, node, is_right)
+        measure(work, child)
+    work.n_waiting += 2
+
+
+@formula
+def _take_next(work: Work, nodes: Pointer) -> Pointer:
+    """The top of the stack, or else the last of `nodes`. Returns `work.current`, a copy of it."""
+    if work.n_waiting and not work.is_stepwise:
+        work.n_waiting -= 1
+        node = ahead(work.stack, work.n_waiting * work.node_width)
+    else:
+        work.n_nodes -= 1
+        node = ahead(nodes, work.n_nodes * work.node_width)
+    current = work.current
+    for field in range(0, work.node_width, WIDTH):
+        store(current, field, load(node, field))
+    return current
+
+
+@formula
+def _finish(work: Work, nodes: Pointer, budget: int, max_records: int) -> None:
+    width = work.node_width - at.RECORD
+    while work.n_nodes or (work.n_waiting and not work.is_stepwise):
+        node = _take_next(work, nodes)
+        if node[at.OPEN]:
+            budget -= int(node[at.COUNT])
+            _search(work, node, FINISH, 0, work.n_columns)
+        if is_worth_splitting(node, work.rules):
+            _partition(work, node)
+        else:
+            node[at.CODES_COUNT] = 0
+        record = ahead(work.records, work.n_records * width)
+        for field in range(width):
+            record[field] = node[at.RECORD + field]
+        work.n_records += 1
+        if budget <= 0 or work.n_records == max_records or work.n_listed > LISTED_CODES:
+            break
+
+
+@kernel(pipeline_class=KernelCompiler)
+def step(address: int, action: int, nodes_address: int, a: int, b: int, c: int) -> None:
+    """Run `action` on the node at `nodes_address`, with the workspace at `address`.
+
+    MEASURE         `a` nodes from that one on
+    SURVEY, REFINE  the ranks from `a` to `b`
+    MARK, MOVE      `b` samples from `a` on; `c` of the earlier ones go left
+    FINISH          `work.n_nodes` nodes and those below them, until about `a` samples have been
+                    searched or there are `b` records. What is left of them and of the stack waits.
+    """
+    work, nodes = open_workspace(address), pointer_at(nodes_address, np.float64)
+    if action == MEASURE:
+        for number in range(a):
+            measure(work, ahead(nodes, number * work.node_width))
+    elif action == MARK:
+        mark(work, nodes, a, b)
+    elif action == MOVE:
+        move(work, nodes, a, b, c)
+    elif action == FINISH:
+        _finish(work, nodes, a, b)
+    else:
+        _search(work, nodes, action, a, b)

@@ -1,0 +1,92 @@
+"""A node's sums, by the steps in `measures`."""
+
+from .. import layout as at
+from .. import measures
+from ..primitives import Number, Vector, formula, larger, select, smaller
+from ..rules import INFINITY, open_node
+from .compiler import routine
+from .lanes import WIDTH, counting, highest, load, lowest, store_where, total
+from .pointers import Pointer
+from .workspace import Work, measured, samples_of
+
+
+@routine
+def find_range(values: Pointer, count: int) -> tuple[float, float]:
+    low, high = counting() + INFINITY, counting() - INFINITY
+    for i in range(0, count, WIDTH):
+        own = select(counting() + i < count, load(values, i), values[0])
+        low, high = smaller(low, own), larger(high, own)
+    return lowest(low), highest(high)
+
+
+@formula
+def _load_units(work: Work, units: Pointer, index: int) -> Number:
+    return load(units, index) if work.rules[at.WEIGHTED] else load(work.ones, 0)
+
+
+@formula
+def _measure_units(work: Work, node: Vector) -> None:
+    rules, count = work.rules, int(node[at.COUNT])
+    weights, units = samples_of(work, node, work.weights), measured(work, node)[1]
+    if rules[at.WHOLE_SCALE] == 0:
+        node[at.HEAVIEST] = find_range(weights, count)[1]
+    measures.choose_scales(node, rules)
+    node[at.UNITS] = count
+    if rules[at.WEIGHTED]:
+        sums = load(work.zeros, 0)
+        for i in range(0, count, WIDTH):
+            own, inside = measures.units_of(load(weights, i), node), counting() + i < count
+            store_where(units, i, own, inside)
+            sums += select(inside, own, 0.0)
+        node[at.UNITS] = total(sums)
+
+
+@formula
+def _sum_deviations(work: Work, node: Vector) -> None:
+    rules, count = work.rules, int(node[at.COUNT])
+    targets, (amounts, units) = samples_of(work, node, work.targets), measured(work, node)
+    sums = squares = load(work.zeros, 0)
+    for i in range(0, count, WIDTH):
+        inside, own = counting() + i < count, _load_units(work, units, i)
+        deviation = measures.deviation_of(load(targets, i), node)
+        amount = measures.weigh(deviation, own, node, rules)
+        store_where(amounts, i, amount, inside)
+        sums += select(inside, amount, 0.0)
+        squares += select(inside, measures.weigh(deviation * deviation, own, node, rules), 0.0)
+    node[at.SUM], node[at.SQUARES] = total(sums), total(squares)
+
+
+@formula
+def _sum_classes(work: Work, node: Vector) -> None:
+    rules, count = work.rules, int(node[at.COUNT])
+    labels, (amounts, units) = samples_of(work, node, work.targets), measured(work, node)
+    is_weighted, sums = rules[at.WEIGHTED], load(work.zeros, 0)
+    if is_weighted or rules[at.N_CLASSES] == 2:
+        for i in range(0, count, WIDTH):
+            inside = counting() + i < count
+            amount = measures.class_amount(load(labels, i), _load_units(work, units, i), rules)
+            sums += select(inside, amount, 0.0)
+            if is_weighted:
+                store_where(amounts, i, amount, inside)
+    if rules[at.N_CLASSES] == 2:
+        node[at.VALUES + 1] = total(sums)
+        node[at.VALUES] = node[at.UNITS] - node[at.VALUES + 1]
+        return
+    for i in range(count):
+        node[at.VALUES + int(labels[i])] += units[i] if is_weighted else 1.0
+
+
+@routine
+def measure(work: Work, node: Vector) -> None:
+    _measure_units(work, node)
+    if work.rules[at.N_CLASSES]:
+        _sum_classes(work, node)
+    else:
+        targets = samples_of(work, node, work.targets)
+        node[at.LOWEST], node[at.HIGHEST] = find_range(targets, int(node[at.COUNT]))
+        measures.centre_on_range(node, work.rules)
+        for is_first in True, False:
+            _sum_deviations(work, node)
+            if is_first:
+                measures.centre_on_mean(node)
+    open_node(node, work.rules)

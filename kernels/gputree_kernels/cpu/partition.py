@@ -1,0 +1,104 @@
+"""Send a node's samples to its children: mark their sides, then move them to the other half.
+
+Both steps take a range of the samples, so that threads can share a large node.
+"""
+
+from .. import layout as at
+from ..bins import N_BINS
+from ..primitives import Vector, formula, larger, select, smaller
+from ..rules import INFINITY, gaps_left_in, goes_left
+from .columns import read_value, read_values
+from .compiler import routine
+from .lanes import WIDTH, counting, highest, load, lowest, store, total
+from .pointers import Pointer, ahead, byte_at, prefetch
+from .workspace import TILE, Work, samples_of
+
+PREFETCH_ROWS = 32
+
+
+@formula
+def _mark_by_value(work: Work, node: Vector, rows: Pointer, count: int, sides: Pointer) -> None:
+    values, marks, gaps_left = work.values, work.fine_bins, gaps_left_in(node[at.ORDER])
+    below, above, n_gaps = counting() - INFINITY, counting() + INFINITY, load(work.zeros, 0)
+    read_values(work.columns, int(node[at.COLUMN]), rows, count, values)
+    for i in range(0, count, WIDTH):
+        own, inside = load(values, i), counting() + i < count
+        store(marks, i, goes_left(own, node[at.LIMIT], gaps_left))
+        below = select(inside & (own <= node[at.LIMIT]), larger(below, own), below)
+        above = select(inside & (own > node[at.LIMIT]), smaller(above, own), above)
+        n_gaps += inside & (own != own)
+    node[at.BELOW], node[at.ABOVE], node[at.N_GAPS] = highest(below), lowest(above), total(n_gaps)
+    for i in range(count):  # lanes would have written past the node's own samples
+        sides[i] = marks[i]
+
+
+@formula
+def _mark_by_bin(work: Work, node: Vector, rows: Pointer, count: int, sides: Pointer) -> None:
+    """Read values only in the bins `low` to `high`, which close in on the cut as rows are seen."""
+    column, n_columns, gaps_left = (
+        int(node[at.COLUMN]),
+        work.n_columns,
+        gaps_left_in(node[at.ORDER]),
+    )
+    cells, is_mixed = ahead(work.bins, column), ahead(work.is_mixed, column * N_BINS)
+    low, high, below, above, n_gaps = 1, N_BINS - 1, -INFINITY, INFINITY, 0
+    for i in range(count):
+        prefetch(ahead(cells, rows[min(i + PREFETCH_ROWS, count - 1)] * n_columns))
+        bin = byte_at(cells, rows[i] * n_columns)
+        n_gaps += bin == 0
+        sides[i] = (bin < low) & ((bin > 0) | gaps_left)
+        if (bin - low) | (high - bin) >= 0:
+            value = read_value(work.columns, column, rows[i])
+            sides[i] = value <= node[at.LIMIT]
+            if value <= node[at.LIMIT]:
+                low, below = bin + 1 - is_mixed[bin], larger(below, value)
+            else:
+                high, above = bin - 1 + is_mixed[bin], smaller(above, value)
+    node[at.BELOW], node[at.ABOVE], node[at.N_GAPS] = below, above, n_gaps
+
+
+@formula
+def _mark_by_code(work: Work, node: Vector, rows: Pointer, count: int, sides: Pointer) -> None:
+    codes, is_member, n_members = work.values, work.is_member, int(node[at.CODES_COUNT])
+    for i in range(n_members):
+        is_member[work.members[i]] = 1
+    read_values(work.columns, int(node[at.COLUMN]), rows, count, codes)
+    for i in range(count):
+        sides[i] = is_member[int(codes[i])]
+    for i in range(n_members):
+        is_member[work.members[i]] = 0
+
+
+@routine
+def mark(work: Work, node: Vector, first: int, count: int) -> None:
+    """Writes LEFT_COUNT, BELOW, ABOVE and N_GAPS, for these samples alone."""
+    rows = ahead(samples_of(work, node, work.rows), first)
+    sides = ahead(work.goes_left, int(node[at.START]) + first)
+    if work.n_codes[int(node[at.COLUMN])]:
+        _mark_by_code(work, node, rows, count, sides)
+    elif count > max(work.histogram_rows, min(work.direct_rows, TILE)):
+        _mark_by_bin(work, node, rows, count, sides)
+    else:
+        _mark_by_value(work, node, rows, count, sides)
+    n_left = 0
+    for i in range(count):
+        n_left += sides[i]
+    node[at.LEFT_COUNT] = n_left
+
+
+@routine
+def move(work: Work, node: Vector, first: int, count: int, n_left_before: int) -> None:
+    """The samples keep their order, so that rows are always read front to back."""
+    sides = ahead(work.goes_left, int(node[at.START]) + first)
+    rows, targets = samples_of(work, node, work.rows), samples_of(work, node, work.targets)
+    weights, is_weighted = samples_of(work, node, work.weights), work.rules[at.WEIGHTED]
+    other_half = -work.half if int(node[at.DEPTH]) & 1 else work.half
+    left = other_half + n_left_before
+    right = other_half + int(node[at.LEFT_COUNT]) + first - n_left_before
+    for i in range(count):
+        side = byte_at(sides, i)
+        place = right + ((left - right) & -side)
+        rows[place], targets[place] = rows[first + i], targets[first + i]
+        if is_weighted:
+            weights[place] = weights[first + i]
+        left, right = left + side, right + 1 - side

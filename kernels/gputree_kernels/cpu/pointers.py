@@ -1,0 +1,154 @@
+"""Raw pointers for kernels: no reference counts, no shapes and no negative indices.
+
+Kernels visit millions of tiny nodes, where passing arrays around would cost more than the work.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    infer_getattr,
+    intrinsic,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+)
+
+Pointer = Any
+NUMBER_CODES = ("f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8")  # by "kind"
+_WORD = ir.IntType(64)
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def kind_of(dtype: np.dtype) -> int:
+    return NUMBER_CODES.index(dtype.str[1:].replace("b", "u"))
+
+
+@intrinsic
+def pointer_at(_: Any, address: Any, dtype: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(dtype.dtype)(types.int64, dtype), build
+
+
+@intrinsic
+def ahead(_: Any, pointer: Any, count: Any) -> Any:
+    """The pointer `count` items further on."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return pointer(pointer, types.int64), build
+
+
+@intrinsic
+def byte_at(_: Any, pointer: Any, index: Any) -> Any:
+    """A uint8 as int64. Used as it is, one above 127 would be a negative index to a pointer."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.load(builder.gep(arguments[0], [arguments[1]])), _WORD)
+
+    return types.int64(pointer, types.int64), build
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(arguments[0], cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(cgutils.int32_t, (0, 3, 1)))
+
+    return types.void(pointer), build
+
+
+@intrinsic
+def read_number(_: Any, address: Any, kind: Any) -> Any:
+    """The number at `address`, as float64. With a constant `kind` this is a plain load."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = cgutils.alloca_once_value(builder, ir.DoubleType()(0))
+        done = builder.append_basic_block()
+        switch = builder.switch(arguments[1], done)
+        for number, code in enumerate(NUMBER_CODES):
+            dtype, block = from_dtype(np.dtype(code)), builder.append_basic_block()
+            switch.add_case(_WORD(number), block)
+            builder.position_at_end(block)
+            pointer = builder.inttoptr(arguments[0], context.get_value_type(dtype).as_pointer())
+            builder.store(
+                context.cast(builder, builder.load(pointer), dtype, types.float64), result
+            )
+            builder.branch(done)
+        builder.position_at_end(done)
+        return builder.load(result)
+
+    return types.float64(types.int64, types.int64), build
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Call one of LLVM's own functions."""
+    shape = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
+
+
+class Struct(types.Type):
+    """Named 64-bit words behind one pointer. Each is a pointer to a dtype, or an `int`."""
+
+    def __init__(self, name: str, fields: dict[str, Any]) -> None:
+        self.places = {field: place for place, field in enumerate(fields)}
+        self.types = {
+            field: types.int64 if kind is int else types.CPointer(from_dtype(np.dtype(kind)))
+            for field, kind in fields.items()
+        }
+        super().__init__(name)
+
+
+@register_model(Struct)
+class _StructModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, struct: Struct) -> None:
+        super().__init__(manager, struct, _WORD.as_pointer())
+
+
+@infer_getattr
+class _StructAttributes(AttributeTemplate):
+    key = Struct
+
+    def generic_resolve(self, struct: Struct, field: str) -> Any:
+        return struct.types.get(field)
+
+
+def _field(context: Any, builder: Any, struct: Struct, value: Any, field: str) -> Any:
+    word = builder.gep(value, [_WORD(struct.places[field])])
+    return builder.bitcast(word, context.get_value_type(struct.types[field]).as_pointer())
+
+
+@lower_getattr_generic(Struct)
+def _get_field(context: Any, builder: Any, struct: Struct, value: Any, field: str) -> Any:
+    return builder.load(_field(context, builder, struct, value, field))
+
+
+@lower_setattr_generic(Struct)
+def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, field: str) -> None:
+    struct, given = signature.args
+    value = context.cast(builder, arguments[1], given, struct.types[field])
+    builder.store(value, _field(context, builder, struct, arguments[0], field))
+
+
+def opener(struct: Struct) -> Any:
+    """A function for kernels that takes an address, and gives the `struct` that lies there."""
+
+    @intrinsic
+    def open_struct(_: Any, address: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], _WORD.as_pointer())
+
+        return struct(types.int64), build
+
+    return open_struct

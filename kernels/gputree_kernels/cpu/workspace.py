@@ -1,0 +1,152 @@
+"""Everything that one thread's kernels can reach, as one struct: `work` in every signature."""
+
+import mmap
+from typing import Any
+
+import numpy as np
+
+from .. import layout as at
+from ..bins import N_BINS
+from ..primitives import Vector, formula
+from ..rules import SUBSET_CATEGORIES
+from .lanes import WIDTH
+from .pointers import Pointer, Struct, address_of, ahead, opener
+
+Work = Any
+
+TILE = 512  # samples whose bins stay in the first-level cache while each column reads them
+STRIDE = N_BINS + WIDTH  # of a histogram's planes: an odd number of cache lines
+MAX_SLOTS = 64  # columns with a histogram at the same time
+MAX_PLANES = 256  # nodes with more classes are sorted
+HISTOGRAM_CELLS = 2**18  # for all the slots
+LISTED_CODES = 2**18  # the finisher hands over its codes once it has this many
+CACHE_LINE = 64
+
+# What all threads share. Samples lie in one of two halves, by the parity of their node's depth.
+SHARED = {
+    "rules": "f8",
+    "column_orders": "i4",
+    "n_codes": "i8",
+    "columns": "i8",  # (n_columns, 3): address, stride and kind
+    "bins": "u1",  # (n_rows, n_columns)
+    "n_bins": "i8",  # by column
+    "highs": "f8",  # (n_columns, N_BINS): the highest value up to each bin
+    "is_mixed": "u1",  # likewise: whether the bin holds different values
+    "rows": "i4",
+    "targets": "f8",
+    "weights": "f8",
+    "amounts": "f8",  # these three have one half only
+    "units": "f8",
+    "goes_left": "u1",
+    "half": int,
+    "n_columns": int,
+    "node_width": int,
+    "histogram_rows": int,
+    "direct_rows": int,
+    "finer_rows": int,
+    "max_slots": int,
+}
+# What a search knows about its node. Absent classes have no number and no plane.
+STATE = dict.fromkeys(("n_classes", "n_planes", "n_slots", "is_direct"), int)
+# What a run of the finisher is given, and how far it got.
+FINISHER = {
+    "stack": "f8",
+    "records": "f8",
+    **dict.fromkeys(("is_stepwise", "n_nodes", "n_waiting", "n_records", "n_listed"), int),
+}
+SLOT_FIELDS = ("ranks", "columns", "starts", "bins", "lows", "shifts")
+
+
+def _scratch(
+    n_samples: int, n_classes: int, n_codes: int, n_slots: int, n_copied: int
+) -> dict[str, tuple[str, int]]:
+    """Each thread's own arrays: dtype and length."""
+    n_planes, n_groups = max(n_classes, 3) + 1, min(n_samples, n_codes)
+    n_cuts = max(n_samples, 2**SUBSET_CATEGORIES)
+    return {
+        **dict.fromkeys(("class_totals", "gaps", "before", "left"), ("f8", n_planes)),
+        "current": ("f8", at.node_width(n_classes)),
+        "class_numbers": ("i8", n_planes),
+        **{f"slot_{name}": ("i8", n_slots + 1) for name in SLOT_FIELDS},
+        "slot_bounds": ("f8", n_slots),
+        "all_mixed": ("u1", STRIDE),
+        "ones": ("f8", TILE),
+        "addends": ("f8", TILE),
+        **dict.fromkeys(("offsets", "plane_starts", "no_starts", "found"), ("i8", TILE)),
+        "edge_gains": ("f8", WIDTH + STRIDE),
+        "is_alive": ("u1", (n_slots + 1) * STRIDE),
+        "cursors": ("i4", (n_slots + 1) * STRIDE),
+        "copied_bins": ("u1", n_slots * (n_copied + CACHE_LINE)),
+        "histograms": ("f8", (n_slots + 1) * (min(n_planes, MAX_PLANES) + 1) * STRIDE),
+        "zeros": ("f8", max(n_cuts, n_planes)),
+        **dict.fromkeys(("counts", "lefts", "sums", "right_sums"), ("f8", n_cuts)),
+        **dict.fromkeys(("values", "own_amounts", "own_units"), ("f8", n_samples)),
+        **dict.fromkeys(("fine_values", "fine_amounts", "fine_units"), ("f8", n_samples)),
+        **dict.fromkeys(("order", "pool", "fine_pool", "own_rows"), ("i4", n_samples)),
+        "fine_bins": ("u1", n_samples),
+        "group_numbers": ("i4", n_codes),
+        "is_member": ("u1", n_codes),
+        "members": ("i4", n_groups),
+        "listed": ("i4", n_groups + LISTED_CODES * bool(n_codes)),
+        "group_codes": ("i4", n_groups),
+        "group_sums": ("f8", n_groups * (n_planes + 1)),
+        "subset_sums": ("f8", 2**SUBSET_CATEGORIES * bool(n_codes)),
+    }
+
+
+_OWN = {name: dtype for name, (dtype, _) in _scratch(0, 0, 0, 0, 0).items()}
+_FIELDS: dict[str, Any] = {**SHARED, **STATE, **FINISHER, **_OWN}
+_STRUCT = Struct("Workspace", _FIELDS)
+open_workspace = opener(_STRUCT)
+
+
+def count_slots(n_classes: int, n_drawn: int) -> int:
+    size = (min(max(n_classes, 3) + 1, MAX_PLANES) + 1) * STRIDE
+    return min(max(HISTOGRAM_CELLS // size, 4), MAX_SLOTS, n_drawn)
+
+
+class Workspace:
+    """Scratch arrays are sized for the worst case, but only the pages in use take memory."""
+
+    def __init__(self, shared: dict[str, Any], n_samples: int) -> None:
+        n_classes, n_codes = int(shared["rules"][at.N_CLASSES]), int(shared["n_codes"].max())
+        n_copied = min(n_samples, shared["direct_rows"])
+        self._arrays = _scratch(n_samples, n_classes, n_codes, shared["max_slots"], n_copied)
+        sizes = np.array([int(dtype[1]) * length for dtype, length in self._arrays.values()])
+        sizes = (sizes // CACHE_LINE + 3) * CACHE_LINE  # lanes read and write past an end
+        self._memory = np.frombuffer(mmap.mmap(-1, sizes.sum(), access=mmap.ACCESS_COPY), np.uint8)
+        self._shared = shared  # keeps its arrays alive
+        given = [
+            shared[name] if kind is int else address_of(shared[name])
+            for name, kind in SHARED.items()
+        ]
+        own = address_of(self._memory) + np.cumsum(sizes) - sizes
+        self._words = np.concatenate([given, np.zeros(len(STATE) + len(FINISHER), np.int64), own])
+        self._words[_STRUCT.places["histograms"]] += CACHE_LINE - 8  # bin 1 starts a cache line
+        self.address = address_of(self._words)
+        self.array("ones")[:] = self.array("all_mixed")[:] = 1
+
+    def __getitem__(self, field: str) -> int:
+        return int(self._words[_STRUCT.places[field]])
+
+    def __setitem__(self, field: str, value: int) -> None:
+        self._words[_STRUCT.places[field]] = value
+
+    def array(self, field: str) -> np.ndarray:
+        start = self[field] - address_of(self._memory)
+        return np.ndarray(self._arrays[field][1], self._arrays[field][0], self._memory, start)
+
+
+@formula
+def samples_of(work: Work, node: Vector, array: Pointer) -> Pointer:
+    """The node's part of `rows`, `targets` or `weights`."""
+    return ahead(array, (int(node[at.DEPTH]) & 1) * work.half + int(node[at.START]))
+
+
+@formula
+def measured(work: Work, node: Vector) -> tuple[Pointer, Pointer]:
+    """The node's amounts, and its units if it has weights. With none, a class is its amount."""
+    start, rules = int(node[at.START]), work.rules
+    if rules[at.N_CLASSES] and not rules[at.WEIGHTED]:
+        return samples_of(work, node, work.targets), work.units
+    return ahead(work.amounts, start), ahead(work.units, start)
