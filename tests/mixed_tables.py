@@ -25,6 +25,26 @@ def mixed_table(seed, n_rows=200, n_classes=3, gap_share=0.1):
     return X.mask(rng.random(X.shape) < gap_share), y
 
 
+def odd_table(seed):
+    """Few rows, many ties, empty columns, and categories and classes that never occur."""
+    rng = np.random.default_rng(seed)
+    n_rows, n_classes = rng.choice([3, 12, 30, 90, 400]), rng.integers(2, 6)
+    signal, columns = rng.normal(size=n_rows), {}
+    for name in "abcdef"[: rng.integers(1, 7)]:
+        if n_categories := rng.choice([0, 0, 0, 2, 3, 20]):
+            codes = rng.integers(n_categories, size=n_rows)
+            signal += rng.normal(size=n_categories)[codes]
+            values = pd.Categorical(codes, range(n_categories + rng.integers(2)))
+        else:
+            values = rng.normal(size=n_rows).round(rng.integers(3))
+            signal += values
+        gap_share = rng.choice([0, 0, 0, 0.1, 0.1, 0.5, 0.9, 1])
+        columns[name] = pd.Series(values).mask(rng.random(n_rows) < gap_share)
+    labels = signal.argsort().argsort() * n_classes // n_rows
+    y = pd.Categorical(labels, rng.permutation(n_classes + rng.integers(2)))
+    return pd.DataFrame(columns), pd.Series(y)
+
+
 def assert_identical(tree, other):
     for field in fields(tree):
         assert_array_equal(getattr(tree, field.name), getattr(other, field.name), strict=True)

@@ -23,7 +23,7 @@ from .multiway_splitter import Examples, MultiwaySplitter
 from .progress import Report
 
 MIDPOINT_ROUNDING = 2.0**-51  # of the larger neighbour
-NUMPY_SECONDS_PER_CELL = 3e-7  # in each level of a tree
+NUMPY_SECONDS_PER_CELL = 1.5e-7  # in each level of a tree; for numbers, once for each class
 
 
 class Labelled(NamedTuple):
@@ -37,7 +37,9 @@ class Labelled(NamedTuple):
     def work(self, max_depth: float) -> Work:
         n_rows = self.table.n_rows
         n_levels = min(max_depth, math.log2(n_rows + 1))
-        seconds = n_rows * self.table.n_columns * n_levels * NUMPY_SECONDS_PER_CELL
+        n_numeric = int(np.count_nonzero(self.table.n_codes == 0))
+        n_passes = self.table.n_columns + n_numeric * (len(self.class_order) - 1)
+        seconds = n_rows * n_passes * n_levels * NUMPY_SECONDS_PER_CELL
         return Work(seconds, SEARCH_KERNELS)
 
 

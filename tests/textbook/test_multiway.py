@@ -15,7 +15,7 @@ from gputree.backends import multiway as stages
 from gputree.backends import multiway_routing
 from gputree.growth import multiway_splitter
 from gputree_kernels.arrays import multiway_predict
-from mixed_tables import assert_identical, assert_same_splits, mixed_table
+from mixed_tables import assert_identical, assert_same_splits, mixed_table, odd_table
 
 both = pytest.mark.parametrize("kind", [ID3Classifier, C45Classifier])
 
@@ -66,10 +66,10 @@ def test_id3_by_brute_force(seed):
         {"min_samples_leaf": 4, "min_samples_split": 11},
     ],
 )
-@pytest.mark.parametrize("n_classes", [2, 5])
-def test_id3_gives_one_tree_by_either_search(limits, n_classes):
+@pytest.mark.parametrize(("n_classes", "scale"), [(2, 1), (5, 2.0**60)])
+def test_id3_gives_one_tree_by_either_search(limits, n_classes, scale):
     X, y = mixed_table(0, 400, n_classes, gap_share=0)
-    X, weights = X.astype(float), np.arange(400) % 4
+    X, weights = X.astype(float), np.arange(400) % 4 * scale
     two_way = ID3Classifier(**limits).fit(X, y, weights).tree_
     multiway = ID3Classifier(**limits).fit(X.assign(text="same"), y, weights).tree_
     assert_same_splits(two_way, multiway)
@@ -86,6 +86,18 @@ def test_backends_give_the_same_bits(kind, n_classes, gap_share, compiled_backen
     new, _ = mixed_table(1, gap_share=0.3)
     for method in "predict_proba", "predict", "apply":
         assert_array_equal(getattr(ours, method)(new), getattr(reference, method)(new), strict=True)
+
+
+@both
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:C4.5 counts")
+def test_odd_tables_and_wild_weights_give_the_same_bits(kind, seed):
+    X, y = odd_table(seed)
+    weights = 10.0 ** np.random.default_rng(seed).uniform(-12, 6, len(y)) if seed % 2 else None
+    ours, reference = (kind(backend=name).fit(X, y, weights) for name in ("cpu", "numpy"))
+    assert_identical(ours.tree_, reference.tree_)
+    assert_array_equal(ours.predict_proba(X), reference.predict_proba(X))
+    assert_allclose(ours.predict_proba(X).sum(axis=1), 1)
 
 
 @both

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gputree import C45Classifier
-from mixed_tables import mixed_table
+from mixed_tables import mixed_table, odd_table
 
 BENCH = runpy.run_path(str(Path(__file__).resolve().parents[2] / "bench/weka.py"))
 pytestmark = pytest.mark.skipif(
@@ -28,10 +28,15 @@ def assert_same_leaves(model, X, y, *options):
     assert_allclose(ours, [(float(n), float(e or 0)) for n, e in leaves], atol=0.00501)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_tables(seed):
-    X, y = mixed_table(seed, 150 + 200 * seed, 2 + seed % 4, [0.0, 0.1, 0.4][seed % 3])
+    X, y = mixed_table(seed, 300 + 400 * seed, 2 + seed % 4, [0.0, 0.1, 0.4][seed % 3])
     assert_same_leaves(C45Classifier(), X, y)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_odd_tables(seed):
+    assert_same_leaves(C45Classifier(confidence=0.4), *odd_table(seed), "-C", "0.4")
 
 
 def test_unpruned_with_single_rows():
