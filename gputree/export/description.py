@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from gputree.data.schema import Feature
 from gputree.export.branches import Branch, branches_of, subtree_ends
 from gputree.export.conditions import Condition
+from gputree.export.float32 import repeated_splits
 from gputree.export.wording import Style, condition_text, number_text, printable
 from gputree.model.multiway import MultiwayTree
 from gputree.model.tree import Tree
@@ -44,7 +45,12 @@ class Description:
                 stack += [(down.child, depth + 1, down) for down in reversed(self.branches(node))]
 
     def words(self, condition: Condition) -> str:
-        return condition_text(self.features[condition.column], condition, self.style)
+        return condition_text(self.features[condition.column], condition, self._wording)
+
+    @cached_property
+    def _wording(self) -> Style:
+        crowded = self.tree.feature[repeated_splits(self.tree)]
+        return replace(self.style, crowded_columns=frozenset(crowded.tolist()))
 
     def number(self, number: float) -> str:
         return number_text(number, self.style.decimals)

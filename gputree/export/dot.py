@@ -43,7 +43,7 @@ def export_graphviz(
     the fitted ones, `max_depth="auto"` cuts a large tree to a readable size (None draws it all),
     and `precision=None` keeps the digits of a threshold that matter.
     """
-    style = Style(precision, MAX_CATEGORIES, "≤" if special_characters else "<=")
+    style = Style(precision, MAX_CATEGORIES, *(("≤", "≥") if special_characters else ("<=", ">=")))
     description = describe(decision_tree, feature_names, class_names, style)
     options = CardOptions(label, filled, impurity, node_ids, proportion)
     if max_depth == "auto":

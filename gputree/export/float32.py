@@ -3,7 +3,8 @@
 import numpy as np
 
 from gputree.export.branches import subtree_ends
-from gputree.model.tree import LEAF, Tree
+from gputree.model.multiway import MultiwayTree
+from gputree.model.tree import Tree
 
 WHOLE_NUMBERS = 2**24  # float32 holds every integer up to this size
 MIDPOINT_ERROR = 2**-48  # relative: what float64 may lose in the midpoint of two decimals
@@ -25,9 +26,9 @@ def thresholds_for_decimals(thresholds: np.ndarray) -> np.ndarray:
     return np.where(crosses, np.where(goes_left, rounded, _previous(rounded)), thresholds)
 
 
-def repeated_splits(tree: Tree) -> np.ndarray:
+def repeated_splits(tree: Tree | MultiwayTree) -> np.ndarray:
     """The splits that have, above them, one on the same column with no float32 in between."""
-    splits = np.flatnonzero((tree.children_left != LEAF) & (tree.threshold < np.inf))
+    splits = np.flatnonzero((tree.feature >= 0) & (tree.threshold < np.inf))
     floors, columns = round_down(tree.threshold[splits]), tree.feature[splits]
     order = np.lexsort((floors, columns))  # stable, so equal splits stay in preorder
     splits, floors, columns = splits[order], floors[order], columns[order]

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
@@ -16,6 +17,17 @@ UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 # A category that could be taken for punctuation of ours, for a gap, or for nothing.
 NEEDS_QUOTES = re.compile(r'[,{}"]|^\s|\s$|^$|\bmissing$')
 FLOAT32_DIGITS = 6  # a decimal this short survives a trip through float32
+SHORT_DIGITS = 10  # of a decimal that a person might have typed
+MOST_LOST_STEPS = 2**12  # of float64, in the midpoint of two such decimals
+
+
+@dataclass(frozen=True)
+class Style:
+    decimals: int | None = None  # None keeps the digits that matter
+    max_categories: int | None = None  # in one condition
+    at_most: str = "<="
+    at_least: str = ">="
+    crowded_columns: frozenset[int] = frozenset()  # in which a threshold's last bit matters
 
 
 def printable(value: object) -> str:
@@ -69,14 +81,29 @@ def _trim_fraction(text: str) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def threshold_text(feature: Feature, threshold: float, decimals: int | None = None) -> str:
-    """A threshold that sends every value of the column's type the same way as the real one."""
-    if feature.kind == "number" and not feature.offset:
-        if decimals is not None:
-            return number_text(threshold, decimals)
-        if feature.dtype == "float32":
-            threshold = _shorten_for_float32(threshold)
-    return value_text(feature, threshold)
+def _bound(feature: Feature, threshold: float, column: int, style: Style) -> tuple[str, bool]:
+    """A threshold in few digits, and whether a value equal to that text is on the lower side."""
+    if feature.kind != "number" or feature.offset:
+        return value_text(feature, threshold), True
+    if style.decimals is not None:
+        return number_text(threshold, style.decimals), True
+    if feature.dtype == "float32":
+        return value_text(feature, _shorten_for_float32(threshold)), True
+    short = threshold if column in style.crowded_columns else _intended_decimal(threshold)
+    return value_text(feature, short), short <= threshold
+
+
+def _intended_decimal(threshold: float) -> float:
+    """The short decimal that a midpoint missed by its last bit, as 42.004999999999995 does."""
+    text = f"{threshold:.{SHORT_DIGITS}g}"
+    short = float(text)
+    # A midpoint seldom misses a number that float64 holds, so 1.0000000000000002 is meant.
+    if short == threshold or Decimal(text) == Decimal(short):
+        return threshold
+    # Between values of opposite signs, the last bit that is set can be a high one.
+    numerator, denominator = threshold.as_integer_ratio()
+    last_bit = min((numerator & -numerator) / denominator, MOST_LOST_STEPS * math.ulp(threshold))
+    return short if abs(short - threshold) <= 1.5 * last_bit else threshold
 
 
 def _shorten_for_float32(threshold: float) -> float:
@@ -90,13 +117,6 @@ def _shorten_for_float32(threshold: float) -> float:
             if float(below) <= short < float(above) and distinct:
                 return short
     return float(below)
-
-
-@dataclass(frozen=True)
-class Style:
-    decimals: int | None = None  # None keeps the digits that matter
-    max_categories: int | None = None  # in one condition
-    at_most: str = "<="
 
 
 def condition_text(feature: Feature, condition: Condition, style: Style) -> str:
@@ -117,11 +137,12 @@ def _interval_text(name: str, feature: Feature, interval: Interval, style: Style
     if feature.kind == "boolean":
         return f"{name} is {'true' if interval.holds(1) else 'false'}"
     if interval.low is not None:
-        low = threshold_text(feature, interval.low, style.decimals)
+        low, is_below = _bound(feature, interval.low, interval.column, style)
         if interval.high == math.inf:
-            return f"{name} > {low}"
-        name = f"{low} < {name}"
-    return f"{name} {style.at_most} {threshold_text(feature, interval.high, style.decimals)}"
+            return f"{name} {'>' if is_below else style.at_least} {low}"
+        name = f"{low} {'<' if is_below else style.at_most} {name}"
+    high, is_below = _bound(feature, interval.high, interval.column, style)
+    return f"{name} {style.at_most if is_below else '<'} {high}"
 
 
 def _members_text(feature: Feature, members: Members, limit: int | None) -> str:

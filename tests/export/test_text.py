@@ -4,6 +4,7 @@ import datetime
 import re
 import subprocess
 import sys
+from operator import ge, gt, le, lt
 
 import numpy as np
 import pandas as pd
@@ -17,23 +18,25 @@ from sklearn.preprocessing import OneHotEncoder
 from export.samples import TREES, awkward, deep, estimator, fitted, mixed_table, new_rows
 from gputree import export_rules, export_text
 
+COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge}
+
 
 def holds(words, row):
     """Read one condition as a person would."""
     words = words.strip("()")
     plain = words.removesuffix(" or missing")
-    low, name, operator, operand = re.fullmatch(
-        r"(?:(.+) < )?(\w+) (<=|>|=|!=|in|not in|is) (.+)", plain
+    low, above, name, operator, operand = re.fullmatch(
+        r"(?:(.+) (<=?) )?(\w+) (<=?|>=?|=|!=|in|not in|is) (.+)", plain
     ).groups()
     value = row[name]
     if pd.isna(value):
         return plain != words or operand in ("missing", "anything")
     if operator == "is":
         return operand in ("not missing", "anything", str(value).lower())
-    if operator in ("<=", ">"):
+    if operator in COMPARISONS:
         read = pd.Timestamp if isinstance(value, pd.Timestamp) else float
-        is_above = low is None or value > read(low)
-        return is_above and (value <= read(operand)) == (operator == "<=")
+        is_above = low is None or COMPARISONS[above](read(low), value)
+        return is_above and COMPARISONS[operator](value, read(operand))
     return (value in operand.strip("{}").split(", ")) == (operator in ("=", "in"))
 
 
@@ -93,6 +96,36 @@ def test_thresholds_separate_adjacent_values(dtype):
     )
     text = export_text(estimator("cart").fit(X, range(len(X))), max_depth=None)
     assert [follow(text, row) for row in X.to_dict("records")] == list(map(str, range(len(X))))
+
+
+@pytest.mark.parametrize("kind", ["cart", "id3"])
+def test_midpoints_of_decimals_are_short_and_route_the_values_on_them(kind):
+    X = pd.DataFrame({"x": np.arange(4150, 4250) / 100})
+    model = estimator(kind).fit(X, range(len(X)))
+    text = export_text(model, max_depth=None)
+    assert not re.search(r"\.\d{4}", text)
+    assert "x < 42.005" in text
+    halves = pd.DataFrame({"x": np.arange(8300, 8500) / 200})
+    rows, expected = halves.to_dict("records"), model.predict(halves)
+    assert [int(follow(text, row)) for row in rows] == expected.tolist()
+    rules = export_rules(model)
+    for row, label in zip(rows[::5], expected[::5], strict=True):
+        assert [r["prediction"] for r in rules if holds(r["conditions"], row)] == [label]
+
+
+@pytest.mark.parametrize(("values", "words"), [([0.2, 0.4], "<= 0.3"), ([-9.9, 10], "< 0.05")])
+def test_rounding_in_a_midpoint_is_not_printed(values, words):
+    model = estimator("cart").fit(pd.DataFrame({"x": values}), [0, 1])
+    assert export_text(model).startswith(f"|--- x {words}\n")
+
+
+@pytest.mark.parametrize(
+    "values", [[0.1 + 0.7, 0.8], 1 + np.arange(1, 3) * 2.0**-52, 0.3 + np.arange(4) * 2.0**-54]
+)
+def test_a_last_bit_that_separates_rows_is_kept(values):
+    X = pd.DataFrame({"x": values})
+    text = export_text(estimator("cart").fit(X, range(len(X))))
+    assert [int(follow(text, row)) for row in X.to_dict("records")] == list(range(len(X)))
 
 
 DAY = datetime.date(2024, 5, 15)
