@@ -41,16 +41,24 @@ def export_rules(
     return rows
 
 
-def merged_paths(description: Description) -> Iterator[tuple[int, list[tuple[Condition, float]]]]:
-    """Each leaf, and for each column on its path: the merged condition, and a gap's share."""
+def merged_paths(
+    description: Description, height: int = 0
+) -> Iterator[tuple[int, list[tuple[Condition, float]]]]:
+    """Each leaf, and for each column on its path: the merged condition, and a gap's share.
+
+    With `height`, the largest subtrees of at most that many levels take the place of the leaves.
+    """
     path: list[dict[int, tuple[Any, float]]] = []  # by depth, then by column
     for node, depth, branch in description.walk():
+        if depth > len(path):  # inside such a subtree
+            continue
         del path[depth:]
         merged = dict(path[-1]) if path else {}
         if branch is not None:
             new, share = branch.condition, description.gap_shares[node]
             old, old_share = merged.get(new.column, (new, 1.0))
             merged[new.column] = old.intersection(new), old_share * share
-        path.append(merged)
-        if description.is_leaf(node):
+        if description.is_leaf(node) or (height and description.height(node) <= height):
             yield node, list(merged.values())
+        else:
+            path.append(merged)

@@ -13,6 +13,7 @@ from gputree.model.multiway import MultiwayTree
 
 GROUP = 50  # terms in one chain or call; engines limit both
 MAX_NESTING = 7  # CASE within CASE: before version 3.46, SQLite parses with a stack of 100 symbols
+MAX_MIXED_HEIGHT = 6  # sums within sums, for the same reason
 
 
 class TreeWriter:
@@ -30,9 +31,9 @@ class TreeWriter:
         if not self.description.shares_gaps:
             return case
         terms = [
-            f"\n    CASE WHEN {reached} THEN {share} * {self.sql.real(values[leaf])} ELSE 0 END"
-            for leaf, reached, share in self._shared_leaves
-            if values[leaf]
+            f"\n    CASE WHEN {reached} THEN {share} * {mix} ELSE 0 END"
+            for node, reached, share in self._low_subtrees
+            if (mix := self._mix(node, values))
         ]
         return f"COALESCE({case}, {_chain(' + ', terms) if terms else 0})"
 
@@ -97,20 +98,37 @@ class TreeWriter:
             nesting[node] = max(first, second + 1)
         return nesting
 
+    def _mix(self, node: int, values: list[float]) -> str | None:
+        """What the leaves under `node` give a whole row that reaches it. None stands for 0."""
+        if self.description.is_leaf(node):
+            return self.sql.real(values[node]) if values[node] else None
+        terms = []
+        for branch in self.description.branches(node):
+            if mix := self._mix(branch.child, values):
+                part = self.sql.real(self.description.gap_shares[branch.child])
+                terms.append(
+                    f"CASE WHEN {self._test(branch.condition)} THEN 1 "
+                    f"WHEN {_unknown(branch.condition)} THEN {part} ELSE 0 END * {mix}"
+                )
+        return _chain(" + ", terms) if terms else None
+
     @cached_property
-    def _shared_leaves(self) -> list[tuple[int, str, str]]:
-        """For each leaf: the test that a row reaches it, and the row's share of it."""
-        leaves = []
-        for leaf, conditions in merged_paths(self.description):
-            if not conditions:
-                continue
-            tests, factors = [], []
-            for condition, part in conditions:
-                unknown = f"{SOURCE}.gputree_unknown_{condition.column}"
-                tests.append(f"({self._test(condition)} OR {unknown})")
-                factors.append(f"CASE WHEN {unknown} THEN {self.sql.real(part)} ELSE 1 END")
-            leaves.append((leaf, _chain(" AND ", tests), _chain(" * ", factors)))
-        return leaves
+    def _low_subtrees(self) -> list[tuple[int, str, str]]:
+        """For each subtree that `_mix` can nest: the test that a row reaches it, and its share."""
+        subtrees = []
+        for node, conditions in merged_paths(self.description, MAX_MIXED_HEIGHT):
+            tests = [f"({self._test(each)} OR {_unknown(each)})" for each, _ in conditions]
+            factors = [
+                f"CASE WHEN {_unknown(each)} THEN {self.sql.real(part)} ELSE 1 END"
+                for each, part in conditions
+            ]
+            reached, share = _chain(" AND ", tests or ["TRUE"]), _chain(" * ", factors or ["1"])
+            subtrees.append((node, reached, share))
+        return subtrees
+
+
+def _unknown(condition: Condition) -> str:
+    return f"{SOURCE}.gputree_unknown_{condition.column}"
 
 
 def grouped(terms: list[str], combine: Callable[[list[str]], str]) -> str:

@@ -154,6 +154,19 @@ def test_bushy_tree_within_the_deepest_form_of_query(engine):
     assert_same(engine, forest, table[::5])
 
 
+def test_shared_rows_in_a_bushy_tree(engine):
+    """More levels than one sum nests, with the longest test that there is."""
+    moments = np.datetime64("2024-01-01", "us") + np.arange(256).astype("m8[h]")
+    zoned = pa.timestamp("us", "Asia/Kolkata")
+    table = pa.table({"x": pa.array(moments, zoned)})
+    tree = estimator("id3").fit(table, np.arange(256)).tree_
+    model = estimator("c45").fit(table, np.arange(256) % 2)
+    thirds = tree.value[..., ::3].sum(axis=2, keepdims=True)
+    value = np.dstack([1 - thirds, thirds])
+    model.tree_ = replace(tree, shares_gaps=True, value=value, class_order=np.int32([0, 1]))
+    assert_same(engine, model, pa.table({"x": pa.array([*moments[::9].tolist(), None], zoned)}))
+
+
 @pytest.mark.parametrize("kind", ["cart", "id3", "c45"])
 @pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
 def test_subtrees_past_the_nesting_limit(engine, kind, monkeypatch):
