@@ -42,18 +42,18 @@ def run(
     """Call `job` with the backend `name`. Only "auto" ever falls back to another."""
     name = _from_environment() if name == "auto" else name
     if name != "auto":
-        return _run_on(name, n_jobs, job)
+        return _run_on(name, n_jobs, table, job)
     if table.on_device or work.seconds >= DEVICE_SECONDS:
         problem = cuda_problem()
         if problem is None:
             logger.info("Using the cuda backend: the input is large, or on the GPU already.")
             try:
-                return _run_on("cuda", n_jobs, job)
+                return _run_on("cuda", n_jobs, table, job)
             except MemoryError as error:
                 logger.warning("Continuing on the CPU. %s", error)
         else:
             logger.info("Not using the cuda backend. %s", problem)
-    return _run_on(_choose_on_host(work), n_jobs, job)
+    return _run_on(_choose_on_host(work), n_jobs, table, job)
 
 
 def _from_environment() -> str:
@@ -77,7 +77,9 @@ def _choose_on_host(work: Work) -> str:
     return "numpy"
 
 
-def _run_on(name: str, n_jobs: int | None, job: Callable[[Backend], Result]) -> Result:
+def _run_on(
+    name: str, n_jobs: int | None, table: Table, job: Callable[[Backend], Result]
+) -> Result:
     if name == "numpy":
         return job(NumpyBackend())
     if name == "cpu":
@@ -91,5 +93,5 @@ def _run_on(name: str, n_jobs: int | None, job: Callable[[Backend], Result]) -> 
         )
     from .cuda_backend import cuda_backend
 
-    with cuda_backend() as backend:
+    with cuda_backend(table) as backend:
         return job(backend)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gputree_kernels.cpu import compiler, predict
-from gputree_kernels.cpu.pointers import address_of, kind_of
+from gputree_kernels.pointers import address_of, kind_of
 
 from ..data.table import Table
 from ..model.packed import PackedTrees

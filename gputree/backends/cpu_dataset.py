@@ -7,8 +7,8 @@ import numpy as np
 
 from gputree_kernels import layout as at
 from gputree_kernels.bins import N_BINS, learn_bins, sample_rows
+from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import binning
-from gputree_kernels.cpu.columns import describe_columns
 from gputree_kernels.cpu.workspace import count_slots
 
 from ..data.table import Table
@@ -66,11 +66,7 @@ class CpuDataset:
 
     def _bin_columns(self, which: np.ndarray) -> None:
         table, shared, n_rows = self._table, self._shared, self._table.n_rows
-        rows = sample_rows(n_rows)
-        if isinstance(table.data, list):
-            bin_map = learn_bins(np.array([table.data[column][rows] for column in which], float))
-        else:
-            bin_map = learn_bins(table.data[rows[:, None], which].T)
+        bin_map = learn_bins(table.sample(sample_rows(n_rows), which))
         size = int(
             np.clip(-(-n_rows // self._threads.count), *np.divide(BINNING_CELLS, len(which)))
         )

@@ -9,8 +9,8 @@ import numpy as np
 from gputree_kernels import layout as at
 from gputree_kernels.cpu import grow
 from gputree_kernels.cpu.lanes import WIDTH
-from gputree_kernels.cpu.pointers import address_of
 from gputree_kernels.cpu.workspace import Workspace
+from gputree_kernels.pointers import address_of
 from gputree_kernels.rules import is_worth_splitting, rank_in, record_cut, start_child
 
 from .protocol import Sample
@@ -191,7 +191,7 @@ def _lay_out(
     is_every_row = len(samples) == 1 and count == len(all_targets)
     targets[:count] = all_targets if is_every_row else all_targets.take(rows[:count])
     if is_weighted:
-        np.concatenate([sample.weights for sample in samples], out=weights[:count])
+        np.concatenate([np.asarray(sample.weights) for sample in samples], out=weights[:count])
     return {
         "half": half,
         "rows": rows,

@@ -63,7 +63,11 @@ class Dataset(Protocol):
 
 class Backend(Protocol):
     name: str
-    xp: Any  # numpy or cupy
+
+    @property
+    def xp(self) -> Any:
+        """numpy or cupy."""
+        ...
 
     def to_host(self, array: Array) -> np.ndarray: ...
 

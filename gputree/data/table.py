@@ -45,6 +45,17 @@ class Table:
             return self.data.dtype
         return np.result_type(*{column.dtype for column in self.data})
 
+    @property
+    def n_bytes(self) -> int:
+        return sum(c.nbytes for c in self.data) if isinstance(self.data, list) else self.data.nbytes
+
+    def sample(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(len(columns), len(rows)), on the host."""
+        if isinstance(self.data, list):
+            return np.array([self.data[column][rows] for column in columns], float)
+        cells = self.data[rows[:, None], columns].T
+        return cells.get() if self.on_device else cells
+
     def take(self, rows: slice | np.ndarray) -> "Table":
         if isinstance(self.data, list):
             return Table([column[rows] for column in self.data], self.n_codes)

@@ -15,8 +15,9 @@ bin 0 to send the gaps right and zeros to send them left.
 import math
 
 from . import layout as at
-from .criteria import sum_gain, term, terms_gain, two_class_gini_gain, whole_xlog2x
-from .primitives import Vector, formula, larger, mul, rint, smaller
+from .criteria import level_of, sum_gain, term, terms_gain, two_class_gini_gain, whole_xlog2x
+from .primitives import Vector, formula, larger, mul, rint, select, smaller
+from .rules import INFINITY, is_legal, tie_order
 
 MARGIN = 2.0  # levels: one for the rounding of the best gain, one for that of its rival
 _LOG_ERROR = 2.0**-42  # per unit and class, well above the rounding of `xlog2x`
@@ -28,9 +29,9 @@ def count_planes(rules: Vector, n_classes: int) -> int:
 
 
 @formula
-def plane_of(amount: float, rules: Vector) -> int:
+def plane_of(amount: float, n_classes: int) -> int:
     """The first plane that a sample adds to."""
-    return int(amount) if rules[at.N_CLASSES] > 2 else int(amount > 0)
+    return int(amount) if n_classes > 2 else int(amount > 0)
 
 
 @formula
@@ -80,6 +81,16 @@ def edge_gain(
         return sum_gain(node, rules, units, sum_in(through, without, n_classes))
     left_terms, right_terms = terms_in(node, rules, totals, n_classes, through, without)
     return terms_gain(node, rules, units, left_terms, right_terms)
+
+
+@formula
+def edge_cut(
+    node: Vector, rules: Vector, left: tuple, gain: float, rank: int, n_gaps: float, gaps_left: int
+) -> tuple[float, float]:
+    """The level and tie order of an edge with `left` rows and units, or -INFINITY if no cut."""
+    place = left[0] - gaps_left * n_gaps
+    legal = (place > 0) & is_legal(node, rules, left[0], left[1])
+    return select(legal, level_of(gain, node), -INFINITY), tie_order(rank, place, gaps_left)
 
 
 @formula

@@ -20,7 +20,7 @@ Vector = Any  # anything indexed by an integer: an array, or a pointer in a CPU 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Wrappers for calls from Python would double the time to compile, and nothing uses them.
-JIT_OPTIONS = {
+JIT_OPTIONS: Any = {
     "error_model": "numpy",
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
@@ -44,7 +44,7 @@ def are_scalars(*numba_types: Any) -> bool:
 
 def _primitive(scalar_form: Callable[..., Any]) -> Callable[[Function], Function]:
     def register(array_form: Function) -> Function:
-        options = {"forceinline": True, **JIT_OPTIONS}
+        options = JIT_OPTIONS | {"forceinline": True}
         overload(array_form, jit_options=options, strict=False)(
             lambda *args: scalar_form if are_scalars(*args) else None
         )

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..bins import N_BINS, N_CELLS, cell_of
+from ..pointers import ahead, pointer_at
 from .columns import read_values
 from .compiler import kernel
 from .lanes import WIDTH, load, store
-from .pointers import ahead, pointer_at
 
 TILE = 256
 

@@ -6,6 +6,7 @@ the units of each class.
 
 from .. import layout as at
 from ..criteria import term
+from ..pointers import Pointer, ahead
 from ..primitives import Vector, formula
 from ..rules import (
     INFINITY,
@@ -19,7 +20,6 @@ from ..rules import (
 from .columns import read_values
 from .compiler import routine
 from .lanes import WIDTH, load, store
-from .pointers import Pointer, ahead
 from .scan import score_cuts
 from .sort import sort
 from .workspace import Work, measured, samples_of
@@ -76,7 +76,7 @@ def _order_groups(work: Work, node: Vector, n_groups: int, n_codes: float, label
 
 @formula
 def _sum_sides(work: Work, n_groups: int, place: int, is_subsets: bool, sums: Pointer) -> None:
-    """One of the groups' sums, over each subset of the ordered groups or each run from the first."""
+    """One of the groups' sums, over each subset of the ordered groups or each run of the first."""
     own, width, order = ahead(work.group_sums, place), _width(work), work.order
     if is_subsets:
         sums[0] = 0.0

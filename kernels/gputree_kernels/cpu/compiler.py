@@ -35,7 +35,7 @@ def routine(function: Function) -> Function:
         # Refusing constants makes Numba ask again with their types, and so compile only once.
         return function if all(each == types.unliteral(each) for each in given) else None
 
-    overload(function, jit_options={"forceinline": False, **JIT_OPTIONS}, strict=False)(choose)
+    overload(function, jit_options=JIT_OPTIONS | {"forceinline": False}, strict=False)(choose)
     return function
 
 

@@ -9,6 +9,7 @@ from .. import layout as at
 from ..bounds import count_planes
 from ..criteria import TOP_LEVEL
 from ..linking import KernelCompiler
+from ..pointers import Pointer, ahead, pointer_at
 from ..primitives import Vector, formula
 from ..rules import is_worth_splitting, rank_in, record_cut, start_child
 from .categories import search_categories
@@ -17,7 +18,6 @@ from .histogram import bins_for, survey
 from .lanes import WIDTH, load, store
 from .measure import measure
 from .partition import mark, move
-from .pointers import Pointer, ahead, pointer_at
 from .refine import refine
 from .scan import scan_column
 from .workspace import LISTED_CODES, MAX_PLANES, Work, open_workspace

@@ -9,10 +9,10 @@ import math
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import could_be_legal, edge_gain, inside_level, plane_of, rows_in, units_in
-from ..criteria import level_of
+from ..bounds import could_be_legal, edge_cut, edge_gain, inside_level, plane_of, rows_in, units_in
+from ..pointers import Pointer, ahead, byte_at, prefetch
 from ..primitives import Vector, formula, larger, select, smaller
-from ..rules import INFINITY, is_legal, tie_order
+from ..rules import INFINITY
 from .compiler import routine
 from .lanes import (
     WIDTH,
@@ -26,7 +26,6 @@ from .lanes import (
     running_sum,
     store,
 )
-from .pointers import Pointer, ahead, byte_at, prefetch
 from .scan import keep_best, no_best, offer_best
 from .workspace import CACHE_LINE, STRIDE, TILE, Work, measured, samples_of
 
@@ -118,7 +117,9 @@ def fill(
         size = min(TILE, count - first)
         locate_tile(work, rows, first, size, is_direct)
         for i in range(size):
-            starts[i] = work.class_numbers[plane_of(amounts[first + i], rules)] * STRIDE
+            starts[i] = (
+                work.class_numbers[plane_of(amounts[first + i], rules[at.N_CLASSES])] * STRIDE
+            )
         own_units = ahead(units, first) if rules[at.WEIGHTED] else work.ones
         if work.n_classes == 0:
             for i in range(size):
@@ -169,15 +170,12 @@ def sweep(work: Work, node: Vector, rank: int, slot: int, is_mixed: Pointer) -> 
             through, index = planes_at(histogram, bin, STRIDE), counting() + bin
             gain = edge_gain(node, rules, totals, n_classes, through, without)
             store(gains, bin, gain)
-            n_rows = rows_in(through, without, rules, n_classes)
-            place = n_rows - gaps_left * n_gaps
-            legal = (
-                (index > 0)
-                & (place > 0)
-                & is_legal(node, rules, n_rows, units_in(through, without, n_classes))
+            left = (
+                rows_in(through, without, rules, n_classes),
+                units_in(through, without, n_classes),
             )
-            level = select(legal, level_of(gain, node), -INFINITY)
-            best = keep_best(best, level, tie_order(rank, place, gaps_left), index)
+            level, order = edge_cut(node, rules, left, gain, rank, n_gaps, gaps_left)
+            best = keep_best(best, select(index > 0, level, -INFINITY), order, index)
         for bin in range(1, n_bins, WIDTH):
             before, through = (
                 planes_at(histogram, bin - 1, STRIDE),

@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     lower_cast,
     models,
@@ -24,8 +23,8 @@ from numba.extending import (
 from .. import layout as at
 from .. import primitives
 from ..criteria import whole_xlog2x
+from ..pointers import call, intrinsic
 from ..primitives import JIT_OPTIONS, are_scalars, to_int, xlog2x
-from .pointers import call
 
 WIDTH = 8
 _INDEX = cgutils.int32_t
@@ -168,7 +167,9 @@ def load(_: Any, pointer: Any, index: Any) -> Any:
     """Eight items from `index` on: float64, or unsigned integers of any size."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _items_at(builder, *arguments, context.get_value_type(pointer.dtype))
+        address = _items_at(
+            builder, arguments[0], arguments[1], context.get_value_type(pointer.dtype)
+        )
         return builder.zext(builder.load(address, align=1), _vector(signature.return_type))
 
     return _common(pointer.dtype)(pointer, types.int64), build
@@ -180,7 +181,7 @@ def store(_: Any, pointer: Any, index: Any, values: Any) -> Any:
         item = context.get_value_type(pointer.dtype)
         vector = _convert(context, builder, values, _common(pointer.dtype), arguments[2])
         narrow = builder.trunc(vector, ir.VectorType(item, WIDTH))
-        builder.store(narrow, _items_at(builder, *arguments[:2], item), align=1)
+        builder.store(narrow, _items_at(builder, arguments[0], arguments[1], item), align=1)
 
     return types.void(pointer, types.int64, values), build
 
@@ -188,7 +189,7 @@ def store(_: Any, pointer: Any, index: Any, values: Any) -> Any:
 @intrinsic
 def store_where(_: Any, pointer: Any, index: Any, values: Any, mask: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _items_at(builder, *arguments[:2], _ITEMS[FLOATS])
+        address = _items_at(builder, arguments[0], arguments[1], _ITEMS[FLOATS])
         name = "llvm.masked.store.v8f64.p0"
         call(builder, name, ir.VoidType(), arguments[2], address, _INDEX(8), arguments[3])
 
@@ -261,7 +262,7 @@ def _look_up(_: Any, pointer: Any, start: Any, indices: Any) -> Any:
     return FLOATS(pointer, types.int64, INTEGERS), build
 
 
-@overload(whole_xlog2x, jit_options={"forceinline": False, **JIT_OPTIONS}, strict=False)
+@overload(whole_xlog2x, jit_options=JIT_OPTIONS | {"forceinline": False}, strict=False)
 def _look_up_xlog2x(x: Any, rules: Any) -> Any:
     def look_up(x: Any, rules: Any) -> Any:
         safe = primitives.larger(x, 0.0)  # lanes past the end of a list hold anything

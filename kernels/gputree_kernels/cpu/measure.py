@@ -2,11 +2,11 @@
 
 from .. import layout as at
 from .. import measures
+from ..pointers import Pointer
 from ..primitives import Number, Vector, formula, larger, select, smaller
 from ..rules import INFINITY, open_node
 from .compiler import routine
 from .lanes import WIDTH, counting, highest, load, lowest, store_where, total
-from .pointers import Pointer
 from .workspace import Work, measured, samples_of
 
 

@@ -5,12 +5,13 @@ Both steps take a range of the samples, so that threads can share a large node.
 
 from .. import layout as at
 from ..bins import N_BINS
+from ..columns import read_value
+from ..pointers import Pointer, ahead, byte_at, prefetch
 from ..primitives import Vector, formula, larger, select, smaller
 from ..rules import INFINITY, gaps_left_in, goes_left
-from .columns import read_value, read_values
+from .columns import read_values
 from .compiler import routine
 from .lanes import WIDTH, counting, highest, load, lowest, store, total
-from .pointers import Pointer, ahead, byte_at, prefetch
 from .workspace import TILE, Work, samples_of
 
 PREFETCH_ROWS = 32

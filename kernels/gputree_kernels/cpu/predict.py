@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ..columns import FLOAT32, FLOAT64
 from ..linking import KernelCompiler
+from ..pointers import Pointer, ahead, pointer_at, prefetch, read_number
 from ..primitives import formula
 from ..routing import LEAF, LOW_HALF, column_in, first_highest, numeric_step, step
-from .columns import FLOAT32, FLOAT64
 from .compiler import kernel, routine
-from .pointers import Pointer, ahead, pointer_at, prefetch, read_number
 
 APPLY, AVERAGE, VOTE = range(3)
 LEVELS_PER_SWEEP = 4  # finished rows stay in their leaves until the next sweep drops them

@@ -3,6 +3,7 @@
 from .. import layout as at
 from ..bins import N_BINS
 from ..bounds import rows_in
+from ..pointers import Pointer, ahead, byte_at
 from ..primitives import Vector, formula, larger, smaller, to_int
 from ..rules import INFINITY
 from .columns import read_values
@@ -10,7 +11,6 @@ from .compiler import routine
 from .histogram import bounds_of, fill, histogram_of, locate_tile, read_bin, sweep
 from .lanes import WIDTH, load, planes_at, store
 from .measure import find_range
-from .pointers import Pointer, ahead, byte_at
 from .scan import scan
 from .workspace import STRIDE, TILE, Work, measured, samples_of
 

@@ -7,12 +7,12 @@ as one bin of a histogram.
 from .. import layout as at
 from ..bounds import plane_of, rows_in, sum_in, terms_in, units_in
 from ..criteria import level_of, sum_gain, term, terms_gain
+from ..pointers import Pointer
 from ..primitives import Number, Vector, formula, select
 from ..rules import INFINITY, beats, is_legal, tie_order
 from .columns import read_values
 from .compiler import routine
 from .lanes import WIDTH, any_of, counting, highest, lane, load, lowest, running_sum, store
-from .pointers import Pointer
 from .sort import sort
 from .workspace import Work, measured, samples_of
 
@@ -175,7 +175,9 @@ def _set_gaps_aside(work: Work, amounts: Pointer, units: Pointer, count: int) ->
             )
             n_known += 1
             continue
-        gaps[work.class_numbers[plane_of(amount, rules)]] += own if work.n_classes else abs(amount)
+        gaps[work.class_numbers[plane_of(amount, rules[at.N_CLASSES])]] += (
+            own if work.n_classes else abs(amount)
+        )
         if work.n_classes == 0:
             gaps[2] += own
         if rules[at.WEIGHTED]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ..pointers import Pointer, ahead
 from ..primitives import formula, larger, select, smaller
 from .compiler import routine
 from .lanes import WIDTH, load, store
-from .pointers import Pointer, ahead
 from .workspace import Work
 
 RANK_SIZE = 48  # up to here, comparing all pairs in lanes beats splitting further

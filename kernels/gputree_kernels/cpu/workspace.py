@@ -7,10 +7,11 @@ import numpy as np
 
 from .. import layout as at
 from ..bins import N_BINS
+from ..pointers import Pointer, address_of, ahead
 from ..primitives import Vector, formula
 from ..rules import SUBSET_CATEGORIES
 from .lanes import WIDTH
-from .pointers import Pointer, Struct, address_of, ahead, opener
+from .structs import Struct, opener
 
 Work = Any
 

@@ -9,23 +9,18 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate
-from numba.extending import (
-    infer_getattr,
-    intrinsic,
-    lower_getattr_generic,
-    lower_setattr_generic,
-    models,
-    register_model,
-)
+from numba.extending import intrinsic as typed_intrinsic
 
 Pointer = Any
 NUMBER_CODES = ("f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8")  # by "kind"
-_WORD = ir.IntType(64)
+WORD = ir.IntType(64)
+
+intrinsic: Any = typed_intrinsic  # its annotations count an argument that callers never pass
 
 
-def address_of(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]
+def address_of(array: Any) -> int:
+    """Of a NumPy or CuPy array."""
+    return array.__array_interface__["data"][0] if isinstance(array, np.ndarray) else array.data.ptr
 
 
 def kind_of(dtype: np.dtype) -> int:
@@ -55,7 +50,7 @@ def byte_at(_: Any, pointer: Any, index: Any) -> Any:
     """A uint8 as int64. Used as it is, one above 127 would be a negative index to a pointer."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.zext(builder.load(builder.gep(arguments[0], [arguments[1]])), _WORD)
+        return builder.zext(builder.load(builder.gep(arguments[0], [arguments[1]])), WORD)
 
     return types.int64(pointer, types.int64), build
 
@@ -79,7 +74,7 @@ def read_number(_: Any, address: Any, kind: Any) -> Any:
         switch = builder.switch(arguments[1], done)
         for number, code in enumerate(NUMBER_CODES):
             dtype, block = from_dtype(np.dtype(code)), builder.append_basic_block()
-            switch.add_case(_WORD(number), block)
+            switch.add_case(WORD(number), block)
             builder.position_at_end(block)
             pointer = builder.inttoptr(arguments[0], context.get_value_type(dtype).as_pointer())
             builder.store(
@@ -96,59 +91,3 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     """Call one of LLVM's own functions."""
     shape = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
-
-
-class Struct(types.Type):
-    """Named 64-bit words behind one pointer. Each is a pointer to a dtype, or an `int`."""
-
-    def __init__(self, name: str, fields: dict[str, Any]) -> None:
-        self.places = {field: place for place, field in enumerate(fields)}
-        self.types = {
-            field: types.int64 if kind is int else types.CPointer(from_dtype(np.dtype(kind)))
-            for field, kind in fields.items()
-        }
-        super().__init__(name)
-
-
-@register_model(Struct)
-class _StructModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, struct: Struct) -> None:
-        super().__init__(manager, struct, _WORD.as_pointer())
-
-
-@infer_getattr
-class _StructAttributes(AttributeTemplate):
-    key = Struct
-
-    def generic_resolve(self, struct: Struct, field: str) -> Any:
-        return struct.types.get(field)
-
-
-def _field(context: Any, builder: Any, struct: Struct, value: Any, field: str) -> Any:
-    word = builder.gep(value, [_WORD(struct.places[field])])
-    return builder.bitcast(word, context.get_value_type(struct.types[field]).as_pointer())
-
-
-@lower_getattr_generic(Struct)
-def _get_field(context: Any, builder: Any, struct: Struct, value: Any, field: str) -> Any:
-    return builder.load(_field(context, builder, struct, value, field))
-
-
-@lower_setattr_generic(Struct)
-def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, field: str) -> None:
-    struct, given = signature.args
-    value = context.cast(builder, arguments[1], given, struct.types[field])
-    builder.store(value, _field(context, builder, struct, arguments[0], field))
-
-
-def opener(struct: Struct) -> Any:
-    """A function for kernels that takes an address, and gives the `struct` that lies there."""
-
-    @intrinsic
-    def open_struct(_: Any, address: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.inttoptr(arguments[0], _WORD.as_pointer())
-
-        return struct(types.int64), build
-
-    return open_struct

@@ -1,0 +1,139 @@
+"""How CUDA kernels are compiled and launched. The only module that imports numba-cuda.
+
+Kernels take CuPy arrays as bare pointers, as their annotations say. An array argument would cost
+Numba some microseconds at each launch, and the kernel a check for a negative index at each access.
+"""
+
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Annotated, Any, get_args
+
+import numpy as np
+from numba import from_dtype, types
+
+from .. import primitives
+from ..caching import cached
+from ..primitives import Function, are_scalars
+
+
+def _import_numba_cuda() -> Any:
+    """numba-cuda 0.30 names `np.row_stack` while it loads, and NumPy 2.5 has none."""
+    is_missing = "row_stack" not in vars(np)
+    if is_missing:
+        vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+    try:
+        import_module("numba.cuda.np.arrayobj")
+    finally:
+        if is_missing:
+            del vars(np)["row_stack"]
+    return sys.modules["numba.cuda"]
+
+
+cuda = _import_numba_cuda()
+carray = import_module("numba.cuda.np.arrayobj").carray
+_libdevice = import_module("numba.cuda.libdevice")
+_overload = import_module("numba.cuda.extending").overload
+
+Floats = Annotated[Any, np.dtype("f8")]
+Longs = Annotated[Any, np.dtype("i8")]
+Ints = Annotated[Any, np.dtype("i4")]
+Bytes = Annotated[Any, np.dtype("u1")]
+
+WARP = 32
+MIN_BLOCKS = 128  # Numba warns of fewer, and a block with no work costs next to nothing
+MAX_BLOCKS = 2**16
+
+KERNELS: list["Kernel"] = []
+_lock = threading.Lock()
+
+
+@_overload(primitives.mul, strict=False)
+def _unfused_product(a: Any, b: Any) -> Any:
+    return (lambda a, b: _libdevice.dmul_rn(float(a), float(b))) if are_scalars(a, b) else None
+
+
+@_overload(primitives.rint, strict=False)
+def _rint(x: Any) -> Any:
+    return (lambda x: _libdevice.rint(float(x))) if are_scalars(x) else None
+
+
+def device(function: Function) -> Function:
+    """A function that kernels call."""
+    return cuda.jit(device=True, forceinline=True)(function)
+
+
+@cache
+def _type_of(annotation: Any) -> Any:
+    if annotation is int:
+        return types.int64
+    if get_args(annotation):
+        return types.CPointer(from_dtype(get_args(annotation)[1]))
+    return types.NamedTuple(list(map(_type_of, annotation.__annotations__.values())), annotation)
+
+
+def _words_of(annotation: Any, value: Any) -> Any:
+    if annotation is int:
+        return int(value)
+    if isinstance(value, tuple):
+        return tuple(map(_words_of, annotation.__annotations__.values(), value))
+    if value.dtype != annotation.__metadata__[0] or not value.flags.c_contiguous:
+        raise TypeError(f"A kernel needs a contiguous {annotation.__metadata__[0]} array.")
+    return value.data.ptr
+
+
+class Kernel:
+    """`kernel[n](...)` launches enough threads for `n` items. It compiles at first use."""
+
+    def __init__(self, function: Callable[..., None], team: int, block: int) -> None:
+        self.function, self.block, self._team = function, block, team
+        self._annotations = [v for k, v in function.__annotations__.items() if k != "return"]
+        self.signature = tuple(map(_type_of, self._annotations))
+        self._dispatcher: Any = None
+
+    def __getitem__(self, n_items: int) -> Callable[..., None]:
+        n_blocks = min(max(-(-n_items * self._team // self.block), MIN_BLOCKS), MAX_BLOCKS)
+
+        def launch(*arguments: Any) -> None:
+            if n_items:
+                pairs = zip(self._annotations, arguments, strict=True)
+                self._compiled()[n_blocks, self.block](*(_words_of(*pair) for pair in pairs))
+
+        return launch
+
+    def _compiled(self) -> Any:
+        with _lock:
+            if self._dispatcher is None:
+                self._dispatcher = cached(
+                    cuda.jit, self.function, func_or_sig=self.signature, launch_bounds=self.block
+                )
+        return self._dispatcher
+
+
+def kernel(team: int = 1, block: int = 128) -> Callable[[Callable[..., None]], Kernel]:
+    """`team` threads share each item: one, a warp or a block. See `teams` for the loops."""
+
+    def register(function: Callable[..., None]) -> Kernel:
+        KERNELS.append(Kernel(function, team, block))
+        return KERNELS[-1]
+
+    return register
+
+
+@kernel()
+def _add_one(number: Floats) -> None:
+    if cuda.grid(1) == 0:
+        number[0] += 1.0
+
+
+def check() -> None:
+    """Raise if a kernel cannot be compiled and run."""
+    import cupy
+
+    with cupy.cuda.Stream.null:
+        number = cupy.zeros(1)
+        _add_one[1](number)
+        if number.item() != 1:
+            raise RuntimeError("a kernel ran, but did not write its result")

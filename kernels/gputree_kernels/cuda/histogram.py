@@ -1,0 +1,199 @@
+"""Histograms in shared memory: of the table's bins in large nodes, and of the inside of a bin.
+
+Shared sums are 32-bit, because a 64-bit shared atomic is a spin loop. Whole weights fit one word.
+Other sums take two, with a carry. A histogram too large for shared memory is made in place.
+"""
+
+import numpy as np
+
+from .. import layout as at
+from ..bins import N_BINS
+from ..bounds import plane_of, rows_in
+from ..measures import needs_extremes
+from ..pointers import Pointer, ahead
+from ..primitives import Vector, formula
+from . import workspace as slot_has
+from .choice import Agenda
+from .compiler import Bytes, Ints, Longs, cuda, device, kernel
+from .keys import GAP_KEY
+from .teams import add_to, block_items, lane_number, warp_highest
+from .workspace import (
+    GAPS,
+    SLOT_WIDTH,
+    Batch,
+    Pool,
+    Tiles,
+    Work,
+    bin_at,
+    node_at,
+    planes_of,
+    slot_at,
+    tile_range,
+)
+
+BLOCK = 512
+SHARED_WORDS = 48 * 256 - 4  # all that a block gets by default, less the range of a bin
+
+
+@formula
+def words_per_sum(rules: Vector, n_planes: int) -> int:
+    """0 if a histogram does not fit in shared memory."""
+    n_words = 2 if needs_extremes(rules) else 1
+    return n_words if n_words * n_planes * N_BINS <= SHARED_WORDS else 0
+
+
+def columns_per_block(rules: Vector, n_planes: int, n_ranks: int) -> int:
+    """As many as fit, in groups of equal size."""
+    most = SHARED_WORDS // (words_per_sum(rules, n_planes) * n_planes * N_BINS or N_BINS)
+    return -(-n_ranks // -(-n_ranks // most))
+
+
+@device
+def _add(words: Vector, n_words: int, sums: Pointer, first: int, index: int, value: float) -> None:
+    """Add to item `index` of `sums`, or of its copy that starts at sum `first` of `words`."""
+    whole, place = np.int64(value), np.uint32(first + index)
+    if n_words == 1:
+        cuda.atomic.add(words, place, np.uint32(whole))
+    elif n_words == 2:
+        before = np.int64(cuda.atomic.add(words, np.uint32(2 * place), np.uint32(whole)))
+        high = (before + whole) >> 32
+        if high:
+            cuda.atomic.add(words, np.uint32(2 * place + 1), np.uint32(high))
+    else:
+        add_to(sums, index, value)
+
+
+@device
+def _add_sample(work: Work, form: tuple, target: tuple, position: int, bin: int) -> None:
+    (n_classes, is_weighted, n_planes, n_words), (words, sums, first) = form, target
+    amount, units = work.amounts[position], work.units[position] if is_weighted else 1.0
+    own = bin * n_planes + plane_of(amount, n_classes)
+    _add(words, n_words, sums, first, own, units if n_classes else abs(amount))
+    if n_classes == 0:
+        _add(words, n_words, sums, first, bin * n_planes + 2, units)
+    if is_weighted:
+        _add(words, n_words, sums, first, (bin + 1) * n_planes - 1, 1.0)
+
+
+@device
+def _form_of(work: Work) -> tuple:
+    """Read once: the compiler cannot know that atomics leave the rules alone."""
+    rules, n_planes = work.rules, planes_of(work)
+    n_words = words_per_sum(rules, n_planes)
+    return int(rules[at.N_CLASSES]), rules[at.WEIGHTED] > 0, n_planes, n_words
+
+
+@device
+def _clear(words: Vector, count: int) -> None:
+    cuda.syncthreads()
+    for word in range(cuda.threadIdx.x, count, BLOCK):
+        words[word] = 0
+    cuda.syncthreads()
+
+
+@device
+def _flush(words: Vector, n_words: int, sums: Pointer, first: int, count: int) -> None:
+    for index in range(cuda.threadIdx.x, count if n_words else 0, BLOCK):
+        place = (first + index) * n_words
+        total = np.int64(words[place]) + (np.int64(words[place + 1]) << 32 if n_words == 2 else 0)
+        if total:
+            add_to(sums, index, float(total))
+
+
+@kernel(BLOCK, BLOCK)
+def fill_columns(
+    work: Work, cells: Bytes, agenda: Agenda, tiles: Tiles, batch: Batch, group_size: int
+) -> None:
+    """A block takes a tile and a group of columns. Neighbouring threads read the same row."""
+    words, form = cuda.shared.array(SHARED_WORDS, np.uint32), _form_of(work)
+    n_planes, n_words, size = form[2], form[3], form[2] * N_BINS
+    n_groups, rows_at_once = (agenda.n_ranks + group_size - 1) // group_size, BLOCK // group_size
+    own_row, own_column = divmod(cuda.threadIdx.x, group_size)
+    for item in block_items(tiles.count[0] * n_groups):
+        tile, group = divmod(item, n_groups)
+        number = tiles.entries[2 * tile]
+        node_slot = number * agenda.n_ranks - batch.first
+        first_slot = max(node_slot + group * group_size, 0)
+        stop_slot = min(node_slot + min((group + 1) * group_size, agenda.n_ranks), batch.count)
+        if first_slot >= stop_slot:
+            continue
+        _clear(words, (stop_slot - first_slot) * size * n_words)
+        slot = first_slot + own_column
+        if slot < stop_slot and own_row < rows_at_once:
+            column = slot_at(batch, slot)[slot_has.COLUMN]
+            start, stop = tile_range(tiles, tile, node_at(work, agenda.large[number]))
+            target = words, bin_at(batch, slot, 0, n_planes), own_column * size
+            position, stop = start + own_row, 0 if work.n_codes[column] else stop
+            while position < stop:
+                bin = np.int64(cells[work.rows[position] * work.n_columns + column])
+                _add_sample(work, form, target, position, bin)
+                position += rows_at_once
+        cuda.syncthreads()
+        for slot in range(first_slot, stop_slot):
+            sums = bin_at(batch, slot, 0, n_planes)
+            _flush(words, n_words, sums, (slot - first_slot) * size, size)
+
+
+@device
+def finer_bin(key: int, low: int, shift: int) -> int:
+    return (key >> shift) - (low >> shift) + 1
+
+
+@device
+def _find_range(keys: Longs, count: int) -> tuple[int, int]:
+    ends = cuda.shared.array(2, np.int64)
+    cuda.syncthreads()
+    if cuda.threadIdx.x < 2:
+        ends[cuda.threadIdx.x] = -GAP_KEY
+    cuda.syncthreads()
+    negated_low = high = -GAP_KEY
+    for i in range(cuda.threadIdx.x, count, BLOCK):
+        negated_low, high = max(negated_low, -keys[i]), max(high, keys[i])
+    negated_low, high = warp_highest(negated_low), warp_highest(high)
+    if lane_number() == 0:
+        cuda.atomic.max(ends, 0, negated_low)
+        cuda.atomic.max(ends, 1, high)
+    cuda.syncthreads()
+    return -ends[0], ends[1]
+
+
+@device
+def _least_shift(low: int, high: int) -> int:
+    shift = 57  # any range fits here, and no difference below overflows
+    while shift and finer_bin(high, low, shift - 1) < N_BINS:
+        shift -= 1
+    return shift
+
+
+@kernel(BLOCK, BLOCK)
+def fill_insides(work: Work, parent: Batch, pool: Pool, runs: Ints, batch: Batch) -> None:
+    """Make slot `i` of `batch` from the bin `runs[i]` of `parent`, with bins of equal key ranges.
+
+    That cuts the range at least 127-fold, so ten rounds reach single values in any data.
+    """
+    words, form = cuda.shared.array(SHARED_WORDS, np.uint32), _form_of(work)
+    n_classes, _, n_planes, n_words = form
+    for slot in block_items(batch.count):
+        source, bin = divmod(runs[slot], N_BINS)
+        before, gaps = (
+            bin_at(parent, source, bin - 1, n_planes),
+            bin_at(parent, source, GAPS, n_planes),
+        )
+        count = int(rows_in(ahead(before, n_planes), before, work.rules, n_classes))
+        start, sums = pool.ends[runs[slot]] - count, bin_at(batch, slot, 0, n_planes)
+        low, high = _find_range(ahead(pool.keys, start), count)
+        shift = _least_shift(low, high)
+        if cuda.threadIdx.x == 0:
+            own = slot_at(batch, slot)
+            for field in range(SLOT_WIDTH):
+                own[field] = slot_at(parent, source)[field]
+            own[slot_has.START], own[slot_has.COUNT] = start, count
+            own[slot_has.LOW], own[slot_has.HIGH], own[slot_has.SHIFT] = low, high, shift
+        for plane in range(cuda.threadIdx.x, n_planes, BLOCK):
+            sums[plane], sums[GAPS * n_planes + plane] = before[plane], gaps[plane]
+        _clear(words, n_planes * N_BINS * n_words)
+        for i in range(start + cuda.threadIdx.x, start + count, BLOCK):
+            bin = finer_bin(pool.keys[i], low, shift)
+            _add_sample(work, form, (words, sums, 0), pool.positions[i], bin)
+        cuda.syncthreads()
+        _flush(words, n_words, sums, 0, n_planes * N_BINS)

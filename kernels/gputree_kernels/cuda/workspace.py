@@ -1,0 +1,120 @@
+"""The arrays that kernels share, and how they are laid out."""
+
+from typing import NamedTuple
+
+from .. import layout as at
+from ..bins import N_BINS
+from ..bounds import count_planes
+from ..columns import read_value
+from ..pointers import Pointer, ahead
+from .compiler import Bytes, Floats, Ints, Longs, device
+from .teams import add_to
+
+
+class Work(NamedTuple):
+    rules: Floats
+    column_orders: Ints
+    n_codes: Longs
+    columns: Longs  # see `columns.describe_columns`
+    zeros: Floats  # an empty bin
+    n_columns: int
+    node_width: int
+    nodes: Floats  # the frontier
+    rows: Ints  # these five are by position, as in `arrays.cart.Samples`
+    targets: Floats
+    weights: Floats
+    amounts: Floats
+    units: Floats
+
+
+class Bins(NamedTuple):
+    cells: Bytes  # (n_rows, n_columns)
+    highs: Floats  # (n_columns, N_BINS): the highest value that would fall in each bin or below
+    is_mixed: Bytes  # likewise: whether the bin may hold different values
+
+
+class Tiles(NamedTuple):
+    """Nodes cut into pieces of equal work. Kernels fill the list in no particular order."""
+
+    entries: Ints  # (count, 2): the node's number in some list, and the tile's first sample in it
+    count: Longs  # (1,)
+    size: int
+
+
+# A slot is one histogram: of a column of a node, or of the inside of one bin of another slot.
+NODE, RANK, COLUMN = range(3)
+START, COUNT = 3, 4  # inside a bin: its samples in the pool
+LOW, HIGH, SHIFT = 5, 6, 7  # likewise: their range of keys, and the bits that a finer bin spans
+SLOT_WIDTH = 8
+TABLE_BINS = -1  # in place of a SHIFT
+
+# After its bins, a histogram has the node's gaps in this column. Bin 0 holds all that lies below
+# bin 1, and the gaps too.
+GAPS = N_BINS
+N_ENTRIES = N_BINS + 1
+
+
+class Batch(NamedTuple):
+    """Slots that are worked on together."""
+
+    slots: Longs  # (count, SLOT_WIDTH)
+    histograms: Floats  # (count, N_ENTRIES, n_planes); see `bounds`
+    bounds: Floats  # (count, N_BINS)
+    first: int  # its place among all the slots of a search
+    count: int
+
+
+class Pool(NamedTuple):
+    """The samples in the live bins of a batch, bin by bin."""
+
+    ends: Ints  # (batch.count, N_BINS): where each bin's samples end, or DEAD
+    keys: Longs
+    positions: Ints
+
+
+DEAD = -1
+
+
+@device
+def node_at(work: Work, number: int) -> Pointer:
+    return ahead(work.nodes, number * work.node_width)
+
+
+@device
+def column_at(work: Work, node: Pointer, rank: int) -> int:
+    return work.column_orders[int(node[at.DRAW]) + rank]
+
+
+@device
+def value_at(work: Work, column: int, position: int) -> float:
+    return read_value(work.columns, column, work.rows[position])
+
+
+@device
+def planes_of(work: Work) -> int:
+    return count_planes(work.rules, int(work.rules[at.N_CLASSES]))
+
+
+@device
+def slot_at(batch: Batch, slot: int) -> Pointer:
+    return ahead(batch.slots, slot * SLOT_WIDTH)
+
+
+@device
+def bin_at(batch: Batch, slot: int, bin: int, n_planes: int) -> Pointer:
+    return ahead(batch.histograms, (slot * N_ENTRIES + bin) * n_planes)
+
+
+@device
+def list_tiles(tiles: Tiles, number: int, node: Pointer) -> None:
+    n_tiles = (int(node[at.COUNT]) + tiles.size - 1) // tiles.size
+    entries = ahead(tiles.entries, 2 * add_to(tiles.count, 0, n_tiles))
+    for tile in range(n_tiles):
+        entries[2 * tile], entries[2 * tile + 1] = number, tile * tiles.size
+
+
+@device
+def tile_range(tiles: Tiles, tile: int, node: Pointer) -> tuple[int, int]:
+    """The positions where a tile starts and stops."""
+    start, first = int(node[at.START]), tiles.entries[2 * tile + 1]
+    return start + first, start + min(first + tiles.size, int(node[at.COUNT]))

@@ -1,0 +1,103 @@
+"""Every backend and every schedule gives the bytes of the `numpy` backend."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+from gputree import DecisionTreeClassifier
+from random_tables import random_job
+from samples import assert_identical
+
+# Lowered so that small tables reach each size class, batch and rare path.
+SCHEDULES = {
+    "cpu": {
+        "default": {},
+        "no histograms": {"cpu_dataset.BINNED_ROWS": 10**9},
+        "tiny": {
+            "cpu_dataset.BINNED_ROWS": 4,
+            "cpu_dataset.HISTOGRAM_ROWS": 4,
+            "cpu_dataset.DIRECT_ROWS": 50,
+            "cpu_dataset.FINER_ROWS": 2,
+            "cpu_dataset.BATCH_ROWS": 1,
+            "cpu_splitter.SHARED_CELLS": 60,
+            "cpu_splitter.THREAD_CELLS": 10,
+            "cpu_splitter.FINISH_CELLS": 2000,
+        },
+    },
+    "cuda": {
+        "default": {},
+        "tiny": {
+            "cuda_search.SORTED_ROWS": 3,
+            "cuda_search.TILE_ROWS": 100,
+            "cuda_splitter.TILE_ROWS": 40,
+            "cuda_dataset.UPLOAD_BYTES": 500,
+            "cuda_dataset.BINNING_COLUMNS": 2,
+        },
+        "short of memory": {
+            "cuda_search.SORTED_ROWS": 40,
+            "cuda_search.HISTOGRAM_CELLS": 4000,
+            "cuda_search.POOL_ROWS": 50,
+            "cuda_search.SCAN_WARPS": 4,
+            "cuda_dataset.BATCH_SAMPLES": 1,
+            "cuda_backend.LEAF_CELLS": 100,
+        },
+    },
+}
+CASES = [
+    *(("cpu", name, seed) for name in SCHEDULES["cpu"] for seed in range(60)),
+    *(
+        pytest.param("cuda", name, seed, marks=pytest.mark.cuda)
+        for number, name in enumerate(SCHEDULES["cuda"])
+        for seed in range(number, 60, 3)
+    ),
+]
+
+
+def trees_of(model):
+    return [each.tree_ for each in getattr(model, "estimators_", [model])]
+
+
+def answers_of(model, X):
+    return model.apply(X), model.predict(X), getattr(model, "predict_proba", model.predict)(X)
+
+
+@cache
+def reference(seed):
+    model, arguments = random_job(seed)
+    model.set_params(backend="numpy").fit(*arguments)
+    return model, arguments, answers_of(model, arguments[0])
+
+
+@pytest.mark.parametrize(("backend", "schedule", "seed"), CASES)
+def test_random_jobs(backend, schedule, seed, monkeypatch):
+    for name, value in SCHEDULES[backend][schedule].items():
+        monkeypatch.setattr(f"gputree.backends.{name}", value)
+    expected, arguments, answers = reference(seed)
+    model = clone(expected).set_params(backend=backend, n_jobs=1 + seed % 3).fit(*arguments)
+    assert model.backend_ == backend
+    for tree, other in zip(trees_of(model), trees_of(expected), strict=True):
+        assert_identical(tree, other)
+    for ours, theirs in zip(answers_of(model, arguments[0]), answers, strict=True):
+        assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_larger_jobs_at_the_default_sizes(compiled_backend, seed):
+    model, arguments = random_job(seed, sizes=[30_000])
+    model.set_params(max_depth=5)
+    ours, theirs = (clone(model).set_params(backend=name) for name in (compiled_backend, "numpy"))
+    for trees in zip(trees_of(ours.fit(*arguments)), trees_of(theirs.fit(*arguments)), strict=True):
+        assert_identical(*trees)
+
+
+def test_labels_with_no_signal(compiled_backend):
+    """Nearly every bin stays alive, and is histogrammed again."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150_000, 2)).astype(np.float32), rng.integers(2, size=150_000)
+    ours, theirs = (
+        DecisionTreeClassifier(max_depth=3, backend=name) for name in (compiled_backend, "numpy")
+    )
+    assert_identical(ours.fit(X, y).tree_, theirs.fit(X, y).tree_)
