@@ -10,7 +10,7 @@ from .. import backends
 from ..backends.multiway import stages_of
 from ..data.schema import Feature, count_rows, learn_schema
 from ..data.targets import check_weights, encode_classes
-from ..export.wording import printable, whole_value
+from ..export.wording import printable, time_text, time_value, whole_value
 from ..growth.multiway import Labelled, weight_unit
 from ..growth.multiway_rules import entropy_of
 from ..growth.scores import score_columns
@@ -112,11 +112,7 @@ def _decode(feature: Feature, threshold: float) -> Any:
     """A threshold in the terms of the user's column."""
     if feature.is_plain or not math.isfinite(threshold):
         return threshold
-    whole = whole_value(feature, threshold)
-    if feature.unit is None:
-        return whole
-    kind = "timedelta64" if feature.kind == "duration" else "datetime64"
-    return np.array(whole).astype(f"{kind}[{feature.unit}]")[()]
+    return time_value(feature, threshold) if feature.unit else whole_value(feature, threshold)
 
 
 def _cells(row: FeatureScore) -> tuple[str, ...]:
@@ -124,4 +120,6 @@ def _cells(row: FeatureScore) -> tuple[str, ...]:
     threshold = row.threshold
     if isinstance(threshold, float):
         threshold = "" if math.isnan(threshold) else f"{threshold:.15g}"
+    elif isinstance(threshold, np.datetime64 | np.timedelta64):
+        threshold = time_text(threshold)
     return printable(row.feature), *figures, str(threshold)

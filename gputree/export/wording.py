@@ -55,13 +55,20 @@ def value_text(feature: Feature, value: float) -> str:
         return "true" if value > 0 else "false"
     if feature.kind == "number" and (not feature.offset or math.isinf(value)):
         return repr(value).removesuffix(".0")
-    whole = whole_value(feature, value)
     if feature.kind == "number":
-        return str(whole)
-    if feature.kind == "duration":
-        return _duration_text(whole * NANOSECONDS[str(feature.unit)])
-    moment = str(np.array(whole).astype(f"datetime64[{feature.unit}]")).replace("T", " ")
-    return _trim_fraction(moment) + (" UTC" if feature.time_zone else "")
+        return str(whole_value(feature, value))
+    return time_text(time_value(feature, value)) + (" UTC" if feature.time_zone else "")
+
+
+def time_value(feature: Feature, value: float) -> np.datetime64 | np.timedelta64:
+    kind = "timedelta64" if feature.kind == "duration" else "datetime64"
+    return np.array(whole_value(feature, value)).astype(f"{kind}[{feature.unit}]")[()]
+
+
+def time_text(time: np.datetime64 | np.timedelta64) -> str:
+    if isinstance(time, np.datetime64):
+        return _trim_fraction(str(time).replace("T", " "))
+    return _duration_text(int(time.astype(np.int64)) * NANOSECONDS[np.datetime_data(time.dtype)[0]])
 
 
 def whole_value(feature: Feature, value: float) -> int:

@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from gputree.model.tree import UNDEFINED, Tree, offsets_of, sum_over_ancestors
+from gputree.model.tree import UNDEFINED, BaseTree, offsets_of, sum_over_ancestors
 
 GAP = -1  # in `branch`: taken by the rows whose value is missing
 EVEN_VOTE = 1e-9  # shares this close are equal but for rounding
 
 
 @dataclass(frozen=True, eq=False)
-class MultiwayTree:
+class MultiwayTree(BaseTree):
     """Nodes in preorder: the root is 0, and siblings come in the order of `branch`, `GAP` last.
 
     At a numeric split, branch 0 takes `value <= threshold` and branch 1 the larger values. A
@@ -44,24 +43,10 @@ class MultiwayTree:
     impurity: np.ndarray  # float64: entropy in bits
     value: np.ndarray  # (node_count, 1, n_classes) class shares
 
-    n_outputs = 1
-
-    @property
-    def node_count(self) -> int:
-        return len(self.feature)
-
-    @property
-    def n_classes(self) -> np.ndarray:
-        return np.array([self.value.shape[2]])
-
     @property
     def n_leaves(self) -> int:
         """The number of leaves, empty ones included."""
         return int(np.count_nonzero(self.feature == UNDEFINED))
-
-    @cached_property
-    def max_depth(self) -> int:
-        return int(self.depths().max())
 
     @cached_property
     def children(self) -> np.ndarray:
@@ -76,14 +61,7 @@ class MultiwayTree:
         return self.children[self.child_offsets[node] : self.child_offsets[node + 1]]
 
     def parents(self) -> np.ndarray:
-        """Each node's parent, and -1 for the root."""
         return self.parent
-
-    def depths(self) -> np.ndarray:
-        return sum_over_ancestors(self.parent, np.ones(self.node_count, np.int64))
-
-    def paths_to(self, nodes: np.ndarray) -> csr_matrix:
-        return Tree.paths_to(self, nodes)  # type: ignore[arg-type]
 
     def sum_over_children(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.parent[1:], values[1:], self.node_count)
@@ -98,16 +76,6 @@ class MultiwayTree:
         declared = shares[..., self.class_order]
         is_top = declared >= declared.max(axis=-1, keepdims=True) - EVEN_VOTE
         return self.class_order[is_top.argmax(axis=-1)]
-
-    def impurity_decreases(self) -> np.ndarray:
-        """What each split takes off the tree's mean leaf impurity, and 0 for a leaf."""
-        total, exponent = np.frexp(self.weighted_n_node_samples[0])
-        cost = np.ldexp(self.weighted_n_node_samples, -exponent) * self.impurity
-        decrease = np.maximum(cost - self.sum_over_children(cost), 0.0)
-        return np.where(self.feature == UNDEFINED, 0.0, decrease) / total
-
-    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
-        return Tree.compute_feature_importances(self, normalize)  # type: ignore[arg-type]
 
     def cut(self, at: np.ndarray) -> "MultiwayTree":
         """A copy in which the nodes of the mask `at` are leaves."""

@@ -10,8 +10,66 @@ LEAF = -1  # in `children_left` and `children_right`
 UNDEFINED = -2  # a leaf's `feature` and `threshold`
 
 
+class BaseTree:
+    """What follows from a tree's arrays, however many branches its splits have."""
+
+    n_features: int
+    feature: np.ndarray
+    weighted_n_node_samples: np.ndarray
+    impurity: np.ndarray
+    value: np.ndarray
+
+    n_outputs = 1
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        return np.array([self.value.shape[2]])
+
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self.depths().max())
+
+    def parents(self) -> np.ndarray:
+        """Each node's parent, and -1 for the root."""
+        raise NotImplementedError
+
+    def sum_over_children(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def depths(self) -> np.ndarray:
+        return sum_over_ancestors(self.parents(), np.ones(self.node_count, np.int64))
+
+    def paths_to(self, leaves: np.ndarray) -> csr_matrix:
+        """A row for each of `leaves`, with 1 for it and for the nodes above it."""
+        parents, lengths = self.parents(), self.depths()[leaves] + 1
+        ends = np.cumsum(lengths)
+        indices = np.empty(ends[-1], np.int32)
+        nodes, places = leaves, ends - 1
+        while len(nodes):
+            indices[places] = nodes
+            nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
+        ones = np.ones(len(indices), np.intp)
+        return csr_matrix((ones, indices, np.append(0, ends)), (len(leaves), self.node_count))
+
+    def impurity_decreases(self) -> np.ndarray:
+        """What each split takes off the tree's mean leaf impurity, and 0 for a leaf."""
+        # Weights are scaled exactly, so that huge ones do not overflow and equal gains stay equal.
+        total, exponent = np.frexp(self.weighted_n_node_samples[0])
+        cost = np.ldexp(self.weighted_n_node_samples, -exponent) * self.impurity
+        decrease = cost - self.sum_over_children(cost)
+        return np.where(self.feature == UNDEFINED, 0.0, np.maximum(decrease, 0.0)) / total
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        sums = np.bincount(np.maximum(self.feature, 0), self.impurity_decreases(), self.n_features)
+        return sums / sums.sum() if normalize and sums.any() else sums
+
+
 @dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(BaseTree):
     """Nodes in preorder: the root is 0, and a left child follows its parent.
 
     At a numeric split a row goes left if `value <= threshold`, and a gap goes left if
@@ -34,23 +92,9 @@ class Tree:
     category_offsets: np.ndarray  # (node_count + 1,) int32: each node's part of `category_codes`
     category_codes: np.ndarray  # int32, ascending within a node
 
-    n_outputs = 1
-
-    @property
-    def node_count(self) -> int:
-        return len(self.feature)
-
-    @property
-    def n_classes(self) -> np.ndarray:
-        return np.array([self.value.shape[2]])
-
     @property
     def n_leaves(self) -> int:
         return (self.node_count + 1) // 2
-
-    @cached_property
-    def max_depth(self) -> int:
-        return int(self.depths().max())
 
     def left_codes(self, node: int) -> np.ndarray:
         return self.category_codes[self.category_offsets[node] : self.category_offsets[node + 1]]
@@ -60,38 +104,14 @@ class Tree:
         return children[children != LEAF]
 
     def parents(self) -> np.ndarray:
-        """Each node's parent, and -1 for the root."""
         inner = np.flatnonzero(self.children_left != LEAF)
         parents = np.full(self.node_count, -1)
         parents[self.children_left[inner]] = parents[self.children_right[inner]] = inner
         return parents
 
-    def depths(self) -> np.ndarray:
-        return sum_over_ancestors(self.parents(), np.ones(self.node_count, np.int64))
-
-    def paths_to(self, leaves: np.ndarray) -> csr_matrix:
-        """A row for each of `leaves`, with 1 for it and for the nodes above it."""
-        parents, lengths = self.parents(), self.depths()[leaves] + 1
-        ends = np.cumsum(lengths)
-        indices = np.empty(ends[-1], np.int32)
-        nodes, places = leaves, ends - 1
-        while len(nodes):
-            indices[places] = nodes
-            nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
-        ones = np.ones(len(indices), np.intp)
-        return csr_matrix((ones, indices, np.append(0, ends)), (len(leaves), self.node_count))
-
-    def impurity_decreases(self) -> np.ndarray:
-        """What each split takes off the tree's mean leaf impurity, and 0 for a leaf."""
-        # Weights are scaled exactly, so that huge ones do not overflow and equal gains stay equal.
-        total, exponent = np.frexp(self.weighted_n_node_samples[0])
-        cost = np.ldexp(self.weighted_n_node_samples, -exponent) * self.impurity
-        decrease = cost - (cost[self.children_left] + cost[self.children_right])
-        return np.where(self.children_left == LEAF, 0.0, np.maximum(decrease, 0.0)) / total
-
-    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
-        sums = np.bincount(np.maximum(self.feature, 0), self.impurity_decreases(), self.n_features)
-        return sums / sums.sum() if normalize and sums.any() else sums
+    def sum_over_children(self, values: np.ndarray) -> np.ndarray:
+        sums = values[self.children_left] + values[self.children_right]
+        return np.where(self.children_left == LEAF, 0, sums)
 
     def cut(self, at: np.ndarray) -> "Tree":
         """A copy in which the nodes of the mask `at` are leaves."""

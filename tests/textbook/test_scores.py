@@ -98,6 +98,14 @@ def test_thresholds_are_in_the_columns_own_terms():
     assert (day.threshold, large.threshold) == (np.datetime64("2024-03-02"), 2**60 + 2)
 
 
+def test_times_print_as_in_the_exports():
+    X = pd.DataFrame({"wait": pd.to_timedelta([1, 2], "h")})
+    lines = str(score_features(X.assign(at=X.wait + pd.Timestamp("2024-03-01")), [0, 1])).split(
+        "\n"
+    )
+    assert lines[1].endswith(" 0 days 01:30:00") and lines[2].endswith(" 2024-03-01 01:30:00")
+
+
 def test_prints_as_a_table_and_becomes_a_frame():
     X = pd.DataFrame({"色泽": list("aabb"), "x\x1b": [0.1, 0.2, 0.4, 0.5]})
     scores = score_features(X, list("nnyy"))
