@@ -15,7 +15,7 @@ from gputree import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from samples import assert_identical, mixed_frame, smooth_table, uneven_weights
+from samples import answers, assert_identical, mixed_frame, smooth_table, uneven_weights
 
 each_task = pytest.mark.parametrize("n_classes", [0, 3])
 
@@ -23,10 +23,6 @@ each_task = pytest.mark.parametrize("n_classes", [0, 3])
 def forest(n_classes, n_estimators=4, random_state=0, **parameters):
     kind = RandomForestClassifier if n_classes else RandomForestRegressor
     return kind(n_estimators, random_state=random_state, **parameters)
-
-
-def answers(model, X):
-    return getattr(model, "predict_proba", model.predict)(X)
 
 
 def assert_same_forest(model, other):

@@ -15,10 +15,7 @@ import gputree
 from export.samples import FORESTS, TREES, awkward, deep, estimator, fitted, mixed_table, new_rows
 from gputree.export import export_text
 from gputree.model import file
-
-
-def answers(model, X):
-    return getattr(model, "predict_proba", model.predict)(X)
+from samples import answers
 
 
 def reload(model, tmp_path):

@@ -15,7 +15,7 @@ from gputree.backends import multiway as stages
 from gputree.backends import multiway_routing
 from gputree.growth import multiway_splitter
 from gputree_kernels.arrays import multiway_predict
-from mixed_tables import assert_identical, assert_same_splits, mixed_table, odd_table
+from samples import assert_identical, assert_same_splits, declared_table, odd_table
 
 both = pytest.mark.parametrize("kind", [ID3Classifier, C45Classifier])
 
@@ -45,7 +45,7 @@ def plain_id3(X, y, weights, rows, min_leaf, min_gain):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_id3_by_brute_force(seed):
-    X, y = mixed_table(seed, 50, 2 + seed % 3, 0.2 * (seed % 2))
+    X, y = declared_table(seed, 50, 2 + seed % 3, 0.2 * (seed % 2))
     weights = np.random.default_rng(seed).random(50) if seed > 2 else np.ones(50)
     min_leaf, min_gain = 1 + seed % 3, 0.3 * (seed == 3)
     columns = [
@@ -68,7 +68,7 @@ def test_id3_by_brute_force(seed):
 )
 @pytest.mark.parametrize(("n_classes", "scale"), [(2, 1), (5, 2.0**60)])
 def test_id3_gives_one_tree_by_either_search(limits, n_classes, scale):
-    X, y = mixed_table(0, 400, n_classes, gap_share=0)
+    X, y = declared_table(0, 400, n_classes, gap_share=0)
     X, weights = X.astype(float), np.arange(400) % 4 * scale
     two_way = ID3Classifier(**limits).fit(X, y, weights).tree_
     multiway = ID3Classifier(**limits).fit(X.assign(text="same"), y, weights).tree_
@@ -79,11 +79,11 @@ def test_id3_gives_one_tree_by_either_search(limits, n_classes, scale):
 @both
 @pytest.mark.parametrize(("n_classes", "gap_share"), [(2, 0.0), (9, 0.3)])
 def test_backends_give_the_same_bits(kind, n_classes, gap_share, compiled_backend):
-    X, y = mixed_table(n_classes, 1500, n_classes, gap_share)
+    X, y = declared_table(n_classes, 1500, n_classes, gap_share)
     weights = np.random.default_rng(0).integers(9, size=1500) / 3 if gap_share else None
     ours, reference = (kind(backend=b).fit(X, y, weights) for b in (compiled_backend, "numpy"))
     assert_identical(ours.tree_, reference.tree_)
-    new, _ = mixed_table(1, gap_share=0.3)
+    new, _ = declared_table(1, gap_share=0.3)
     for method in "predict_proba", "predict", "apply":
         assert_array_equal(getattr(ours, method)(new), getattr(reference, method)(new), strict=True)
 
@@ -103,7 +103,7 @@ def test_odd_tables_and_wild_weights_give_the_same_bits(kind, seed):
 @both
 @pytest.mark.parametrize("backend", ["numpy", "cpu"])
 def test_batches_and_threads_leave_no_trace(kind, backend, monkeypatch):
-    X, y = mixed_table(3, gap_share=0.4)
+    X, y = declared_table(3, gap_share=0.4)
     reference = kind(backend="numpy", pruning=None).fit(X, y)
     shares = reference.predict_proba(X)
     monkeypatch.setattr(multiway_splitter, "BATCH_ENTRIES", 1)
@@ -120,7 +120,7 @@ def test_batches_and_threads_leave_no_trace(kind, backend, monkeypatch):
 def test_input_on_the_gpu(kind):
     import cupy
 
-    X, y = mixed_table(0)
+    X, y = declared_table(0)
     X = X.to_numpy(np.float32)
     X[:, 0] *= 1e-40  # subnormal
     options = {"pruning": "post", "random_state": 0}
@@ -138,7 +138,7 @@ def test_scikit_learns_checks(kind):
 
 @both
 def test_whole_weights_are_repeated_rows(kind):
-    X, y = mixed_table(2)
+    X, y = declared_table(2)
     repeats = np.arange(len(y)) % 4
     rows = X.index.repeat(repeats)
     assert_same_splits(kind().fit(X, y, repeats).tree_, kind().fit(X.loc[rows], y[rows]).tree_)
@@ -146,12 +146,12 @@ def test_whole_weights_are_repeated_rows(kind):
 
 @pytest.mark.parametrize("scale", [2.0**-900, 2.0**900])
 def test_id3_ignores_the_scale_of_weights(scale):
-    X, y = mixed_table(2)
+    X, y = declared_table(2)
     assert_same_splits(ID3Classifier().fit(X, y, scale).tree_, ID3Classifier().fit(X, y).tree_)
 
 
 def test_c45_explains_weights_that_are_not_counts():
-    X, y = mixed_table(2)
+    X, y = declared_table(2)
     with pytest.warns(UserWarning, match="counts weights as rows"):
         assert C45Classifier().fit(X, y, 1 / len(y)).get_n_leaves() == 1
     with pytest.raises(ValueError, match="counts weights as rows"):
@@ -202,7 +202,7 @@ def test_declared_categories_and_classes_count(kind):
 
 @both
 def test_limits(kind):
-    X, y = mixed_table(4, 400)
+    X, y = declared_table(4, 400)
     whole = kind(pruning=None).fit(X, y)
     assert kind(max_depth=2, pruning=None).fit(X, y).get_depth() == 2 < whole.get_depth()
     assert whole.prune(max_depth=2).get_depth() == 2
@@ -256,5 +256,5 @@ def test_memory_is_bounded_when_half_of_the_cells_are_missing(monkeypatch):
 
 @both
 def test_progress(kind, capsys):
-    kind(verbose=1).fit(*mixed_table(0))
+    kind(verbose=1).fit(*declared_table(0))
     assert "100%" in capsys.readouterr().err

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gputree import C45Classifier
-from mixed_tables import mixed_table, odd_table
+from samples import declared_table, odd_table
 
 BENCH = runpy.run_path(str(Path(__file__).resolve().parents[2] / "bench/weka.py"))
 pytestmark = pytest.mark.skipif(
@@ -30,7 +30,7 @@ def assert_same_leaves(model, X, y, *options):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_random_tables(seed):
-    X, y = mixed_table(seed, 300 + 400 * seed, 2 + seed % 4, [0.0, 0.1, 0.4][seed % 3])
+    X, y = declared_table(seed, 300 + 400 * seed, 2 + seed % 4, [0.0, 0.1, 0.4][seed % 3])
     assert_same_leaves(C45Classifier(), X, y)
 
 
@@ -41,7 +41,7 @@ def test_odd_tables(seed):
 
 def test_unpruned_with_single_rows():
     model = C45Classifier(pruning=None, min_samples_leaf=1)
-    assert_same_leaves(model, *mixed_table(6), "-U", "-M", "1")
+    assert_same_leaves(model, *declared_table(6), "-U", "-M", "1")
 
 
 def test_glass_once_j48_can_tell_its_values_apart(shared):

@@ -11,7 +11,7 @@ from scipy.stats import entropy as scipy_entropy
 from gputree import entropy, gini, score_features
 from gputree.cli import main
 from gputree.growth import scores as grouping
-from mixed_tables import mixed_table
+from samples import declared_table
 
 TABLES = ["weather", "weather_numeric", "watermelon2", "watermelon3", "watermelon2_missing"]
 
@@ -35,7 +35,7 @@ def test_textbook_tables(shared, name, backend):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_weighted_gain_by_brute_force(seed):
-    X, y = mixed_table(seed, 60)
+    X, y = declared_table(seed, 60)
     weights = pd.Series(np.random.default_rng(seed).random(60))
 
     def cost(rows):
@@ -56,7 +56,7 @@ def test_weighted_gain_by_brute_force(seed):
 
 
 def test_backends_and_groups_of_columns_give_the_same_bits(backend, monkeypatch):
-    X, y = mixed_table(0, 500)
+    X, y = declared_table(0, 500)
     weights = np.random.default_rng(0).random(500)
     expected = figures(score_features(X, y, weights, backend="numpy"))
     monkeypatch.setattr(grouping, "GROUP_CELLS", 1)
@@ -65,7 +65,7 @@ def test_backends_and_groups_of_columns_give_the_same_bits(backend, monkeypatch)
 
 @pytest.mark.parametrize("scale", [1.0, 1e-300, 1e300])
 def test_weights_are_repeated_rows(scale):
-    X, y = mixed_table(1)
+    X, y = declared_table(1)
     repeats = np.arange(len(y)) % 3
     rows = X.index.repeat(repeats)
     assert_allclose(

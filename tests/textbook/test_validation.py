@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from mixed_tables import assert_identical, mixed_table
+from samples import assert_identical, declared_table
 
 every_tree = pytest.mark.parametrize(
     "kind", [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier]
@@ -65,8 +65,8 @@ def pruned_by_trial(model, pruning, X, y, weights):
 @pytest.mark.parametrize("pruning", ["pre", "post"])
 @pytest.mark.parametrize("seed", range(2))
 def test_against_trial_and_error(kind, pruning, seed):
-    X, y = mixed_table(seed, 80)
-    X_val, y_val = mixed_table(seed + 9, 80, gap_share=0.0 if kind is C45Classifier else 0.1)
+    X, y = declared_table(seed, 80)
+    X_val, y_val = declared_table(seed + 9, 80, gap_share=0.0 if kind is C45Classifier else 0.1)
     weights = np.random.default_rng(seed).integers(3, size=80)
     whole = kind(pruning=None, max_depth=4).fit(X, y)
     model = kind(pruning=pruning, max_depth=4)
@@ -76,7 +76,7 @@ def test_against_trial_and_error(kind, pruning, seed):
 
 @every_tree
 def test_prune_gives_a_copy_like_post_pruning(kind):
-    (X, y), (X_val, y_val) = mixed_table(0), mixed_table(1)
+    (X, y), (X_val, y_val) = declared_table(0), declared_table(1)
     whole = kind(pruning=None).fit(X, y)
     before, n_leaves = whole.predict(X), whole.get_n_leaves()
     pruned = whole.prune(X_val, y_val)
@@ -97,7 +97,7 @@ def test_c45_shares_a_validation_row_with_a_gap():
 
 @every_tree
 def test_a_fraction_is_held_out_by_the_seed(kind):
-    X, y = mixed_table(0, 300)
+    X, y = declared_table(0, 300)
     first, again, other = (
         kind(pruning="post", validation_fraction=0.2, random_state=seed).fit(X, y).tree_
         for seed in (0, 0, 1)
