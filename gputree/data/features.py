@@ -213,9 +213,9 @@ def _choose_offset(name: str, column: Column, rows: np.ndarray | None) -> int:
     if high - low <= EXACT_INTEGERS:
         return low
     ordered = np.sort(values)
-    differs = ordered[1:] != ordered[:-1]
+    ordered = ordered[np.append(True, ordered[1:] != ordered[:-1])]  # repeats must not move it
     for offset in int(ordered[len(ordered) // 2]), (low + high) // 2, 0, low, high:
-        if np.diff(_subtract(ordered, offset))[differs].all():
+        if np.diff(_subtract(ordered, offset)).all():
             return offset
     raise merged_error(f"Column {name!r}")
 

@@ -62,7 +62,7 @@ def value_text(feature: Feature, value: float) -> str:
 
 def time_value(feature: Feature, value: float) -> np.datetime64 | np.timedelta64:
     kind = "timedelta64" if feature.kind == "duration" else "datetime64"
-    return np.array(whole_value(feature, value)).astype(f"{kind}[{feature.unit}]")[()]
+    return np.array([whole_value(feature, value)]).astype(f"{kind}[{feature.unit}]")[0]
 
 
 def time_text(time: np.datetime64 | np.timedelta64) -> str:

@@ -159,6 +159,7 @@ def test_fractional_limits_do_not_count_absent_rows():
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_whole_weights_equal_repeated_rows(backend, n_classes):
     X, y = mixed_frame(n_classes, n_rows=100)
+    X["joined"] = X.joined.dt.as_unit("ns")  # too large for float64, so it gets an offset
     weights = np.random.default_rng(0).integers(0, 5, 100)
     rows = np.repeat(np.arange(100), weights)
     kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
