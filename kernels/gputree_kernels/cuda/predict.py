@@ -52,6 +52,7 @@ def vote(trees: Trees, leaves: Ints, n_rows: int, votes: Ints) -> None:
     for row in thread_items(n_rows):
         best, highest = 0, -1.0
         for place in range(trees.width):
-            if (share := _mean(trees, leaves, n_rows, row, place)) > highest:
+            share = _mean(trees, leaves, n_rows, row, place)
+            if share > highest:
                 best, highest = place, share
         votes[row] = best

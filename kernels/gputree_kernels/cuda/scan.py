@@ -60,15 +60,13 @@ def _sort(samples: Samples) -> None:
     while size < count:
         distance, partner = size, 2 * size - 1
         while distance:
-            pair = lane_number()
-            while (first := pair + (pair & -distance)) < count:
-                if (other := first ^ partner) < count:
-                    a, b = np.uint32(first), np.uint32(other)
-                    low, high = keys[a], keys[b]
-                    if high < low:
-                        keys[a], keys[b] = high, low
-                        positions[a], positions[b] = positions[b], positions[a]
-                pair += WARP
+            n_pairs = ((count - 1) >> 1 | (distance - 1)) + 1
+            for pair in range(lane_number(), n_pairs, WARP):
+                first = np.uint32(pair + (pair & -distance))
+                other = np.uint32(first ^ partner)
+                if other < count and keys[other] < keys[first]:
+                    keys[first], keys[other] = keys[other], keys[first]
+                    positions[first], positions[other] = positions[other], positions[first]
             cuda.syncwarp()
             distance = partner = distance >> 1
         size *= 2
@@ -126,7 +124,7 @@ def _scan(
     for first in range(0, count, WARP):
         i = first + lane_number()
         place = i - n_wrapped + (count if i < n_wrapped else 0)
-        key, amount, units, is_cut = GAP_KEY, 0.0, 0.0, False
+        key, amount, units, own_right, is_cut = GAP_KEY, 0.0, 0.0, 0.0, False
         if i < count:
             key, position = keys[place], positions[place]
             amount = work.amounts[position]
@@ -135,15 +133,15 @@ def _scan(
         own_units = units_left + (running_sum(units) if rules[at.WEIGHTED] else lane_number() + 1)
         if n_classes > 2:
             changes = _move_left(work, node, left, int(amount), units, min(count - first, WARP))
-            own_sum = sum_left + running_sum(changes[0])
-            own_right = sum_right + running_sum(changes[1])
-            gain = terms_gain(node, rules, own_units, own_sum, own_right)
+            amount, own_right = changes[0], sum_right + running_sum(changes[1])
             sum_right = from_lane(own_right, WARP - 1)
-        else:
-            own_sum = sum_left + running_sum(amount)
-            gain = sum_gain(node, rules, own_units, own_sum)
+        own_sum = sum_left + running_sum(amount)
         units_left, sum_left = from_lane(own_units, WARP - 1), from_lane(own_sum, WARP - 1)
         if is_cut:
+            if n_classes > 2:
+                gain = terms_gain(node, rules, own_units, own_sum, own_right)
+            else:
+                gain = sum_gain(node, rules, own_units, own_sum)
             sides = n_below + (i + 1), own_units
             level, order = edge_cut(node, rules, sides, gain, rank, n_gaps, gaps_left)
             best = better(best, level, order, value_of(key))
@@ -177,7 +175,8 @@ def scan_nodes(
         samples = keys, positions, int(node[at.COUNT])
         for offset in range(first, min(first + group_size, agenda.n_ranks)):
             rank = agenda.first_rank + offset
-            if work.n_codes[column := column_at(work, node, rank)]:
+            column = column_at(work, node, rank)
+            if work.n_codes[column]:
                 continue
             differ, n_gaps = _read_column(work, node, column, samples)
             if not differ:

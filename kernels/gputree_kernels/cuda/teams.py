@@ -42,7 +42,7 @@ def from_lane(value: Number, lane: int) -> Number:
 
 @device
 def lanes_where(condition: bool) -> int:
-    return cuda.ballot_sync(EVERY_LANE, condition)
+    return cuda.ballot_sync(EVERY_LANE, condition) & EVERY_LANE  # it comes with a sign
 
 
 @device
