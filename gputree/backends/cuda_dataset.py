@@ -23,7 +23,9 @@ BATCH_SAMPLES = 2**26  # of all the trees that grow together: plenty to fill any
 
 
 def free_bytes() -> int:
-    return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    pool = cupy.get_default_memory_pool()
+    n_free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+    return min(n_free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else n_free
 
 
 def bytes_to_grow(rules: np.ndarray) -> int:

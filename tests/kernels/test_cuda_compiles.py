@@ -1,0 +1,43 @@
+"""Every CUDA kernel compiles for old and new cards, with no GPU, and fuses no product."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+# In a process of its own, because Numba keeps device functions for the first card it meets.
+PROGRAM = """
+import pkgutil, sys
+from importlib import import_module
+from types import SimpleNamespace
+
+import gputree_kernels.cuda as package
+from gputree_kernels.cuda.compiler import KERNELS
+from numba.cuda import codegen, dispatcher
+
+card = SimpleNamespace(compute_capability=divmod(int(sys.argv[1]), 10))
+dispatcher.get_current_device = lambda: card
+codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: card.compute_capability
+for module in pkgutil.iter_modules(package.__path__):
+    import_module(f"{package.__name__}.{module.name}")
+for kernel in KERNELS:
+    compiled = dispatcher._Kernel(kernel.function, kernel.signature, lto=True)
+    ptx = compiled.library.get_lto_ptx()
+    assert f".target sm_{sys.argv[1]}" in ptx and "fma." not in ptx, kernel.function
+    print(kernel.function.__name__)
+"""
+
+
+@pytest.mark.skipif(not find_spec("numba_cuda"), reason="numba-cuda is not installed")
+@pytest.mark.parametrize("architecture", ["75", "90"])
+def test_kernels_compile(architecture):
+    run = subprocess.run(
+        [sys.executable, "-c", PROGRAM, architecture],
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    assert {"fill_columns", "sweep", "scan_nodes", "partition"} <= set(run.stdout.split())

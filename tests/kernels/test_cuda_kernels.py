@@ -1,0 +1,319 @@
+"""Each CUDA kernel alone, against plain NumPy."""
+
+from importlib import import_module
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from gputree import RandomForestClassifier
+from gputree.backends.protocol import Sample
+from gputree.backends.samples import unmeasured_roots
+from gputree.growth.sampling import whole_scale
+from gputree.model.packed import pack
+from gputree_kernels import layout as at
+from gputree_kernels.arrays import cart
+from gputree_kernels.arrays.scan import cut_levels
+from gputree_kernels.bins import N_BINS, cell_of, learn_bins
+from gputree_kernels.columns import describe_columns
+from gputree_kernels.rules import tie_order
+
+pytestmark = pytest.mark.cuda
+
+N_COLUMNS = 3
+MODULES = "binning choice histogram measure partition predict refine scan sweep workspace"
+
+
+@pytest.fixture
+def gpu():
+    modules = {name: import_module(f"gputree_kernels.cuda.{name}") for name in MODULES.split()}
+    return SimpleNamespace(xp=import_module("cupy"), **modules)
+
+
+class Root:
+    """One measured node on the host and on the device, with eight bins of equal width."""
+
+    def __init__(self, gpu, n_classes, is_weighted, count=1500):
+        rng, xp = np.random.default_rng(n_classes), gpu.xp
+        self.gpu, self.count, self.n_classes = gpu, count, n_classes
+        self.X = rng.uniform(0, 8, (count, N_COLUMNS)).round(2)
+        signal = self.X[:, 1] + rng.normal(size=count)
+        self.y = 1.0 * (signal.argsort().argsort() * n_classes // count) if n_classes else signal
+        weights = rng.uniform(0.5, 2, count) if is_weighted else np.ones(count)
+        self.rules = rules = np.zeros(at.LOGS)
+        rules[at.CRITERION] = at.ENTROPY if n_classes else at.SQUARED_ERROR
+        rules[[at.N_CLASSES, at.WEIGHTED]] = n_classes, is_weighted
+        rules[[at.WHOLE_SCALE, at.MAX_DEPTH, at.MIN_LEAF]] = whole_scale(weights), 9, 1
+        rules[[at.N_COLUMNS, at.N_DRAWN]] = N_COLUMNS
+        rows = np.arange(count, dtype=np.int32)
+        self.unmeasured = unmeasured_roots([Sample(rows, None, 0)], rules)
+        self.nodes, self.samples = (
+            self.unmeasured.copy(),
+            cart.Samples(rows, self.y, weights, *np.empty((2, count))),
+        )
+        cart.measure(self.nodes, rules, self.samples)
+        self.n_planes = (n_classes or 3) + is_weighted
+        self.cells = np.ceil(self.X).clip(1).astype(np.uint8)
+        self.placed = xp.asarray(self.X)
+        self.work = gpu.workspace.Work(
+            xp.asarray(rules),
+            xp.arange(N_COLUMNS, dtype=np.int32),
+            xp.zeros(N_COLUMNS, np.int64),
+            xp.asarray(describe_columns(self.placed)),
+            xp.zeros(self.n_planes),
+            N_COLUMNS,
+            self.nodes.shape[1],
+            *map(xp.asarray, (self.nodes, *self.samples)),
+        )
+
+    def tiles(self, size, *, listed=True):
+        entries = np.array([(0, first) for first in range(0, self.count, size)], np.int32)
+        count = self.gpu.xp.full(1, len(entries) * listed, np.int64)
+        return self.gpu.workspace.Tiles(self.gpu.xp.asarray(entries * listed), count, size)
+
+    def agenda(self):
+        xp, at_slot = self.gpu.xp, self.gpu.workspace
+        slots = np.zeros((N_COLUMNS, at_slot.SLOT_WIDTH), np.int64)
+        slots[:, at_slot.RANK] = slots[:, at_slot.COLUMN] = range(N_COLUMNS)
+        slots[:, at_slot.SHIFT] = at_slot.TABLE_BINS
+        small, large = xp.zeros((2, 1), np.int32)
+        counts = xp.zeros(2, np.int64)
+        return self.gpu.choice.Agenda(small, large, xp.asarray(slots), counts, 0, N_COLUMNS)
+
+    def histogram(self, bins, chosen=slice(None)):
+        amounts, units = self.samples.amounts, self.samples.units
+        if self.n_classes:
+            planes = [units * (self.y == label) for label in range(self.n_classes)]
+        else:
+            planes = [(-amounts).clip(0), amounts.clip(0), units]
+        planes = [*planes, np.ones(self.count)][: self.n_planes]
+        return np.stack([np.bincount(bins, plane[chosen], N_BINS + 1) for plane in planes], axis=1)
+
+    def histograms(self, *, cumulative=False):
+        sums = np.array([self.histogram(column) for column in self.cells.T])
+        if cumulative:
+            sums[:, :N_BINS] = sums[:, :N_BINS].cumsum(axis=1)
+        return sums
+
+    def batch(self, histograms, slots=None):
+        xp, slots = self.gpu.xp, self.agenda().slots if slots is None else slots
+        bounds = xp.full((len(slots), N_BINS), -np.inf)
+        return self.gpu.workspace.Batch(slots, xp.asarray(histograms), bounds, 0, len(slots))
+
+    def cuts(self, column):
+        """The level, order and limit of every cut."""
+        order, zeros = np.argsort(self.X[:, column]), np.zeros(self.count, int)
+        levels = cut_levels(np, self.nodes, self.rules, zeros, zeros, *self.samples.measured(order))
+        values, orders = self.X[order, column], tie_order(column, np.arange(self.count) + 1, 0)
+        return np.column_stack([levels, orders, values])[np.flatnonzero(np.diff(values))]
+
+    def pool(self, column, bin):
+        """A pool that holds one run, and that run."""
+        xp, positions = self.gpu.xp, np.flatnonzero(self.cells[:, column] == bin).astype(np.int32)
+        ends = np.full((N_COLUMNS, N_BINS), self.gpu.workspace.DEAD, np.int32)
+        ends[column, bin] = len(positions)
+        arrays = ends, self.X[positions, column].view(np.int64), positions
+        pool = self.gpu.workspace.Pool(*map(xp.asarray, arrays))
+        return pool, xp.full(1, column * N_BINS + bin, np.int32)
+
+
+@pytest.fixture(params=[(0, False), (0, True), (2, False), (2, True), (5, False), (40, True)])
+def root(request, gpu):
+    return Root(gpu, *request.param)
+
+
+def best(cuts):
+    return cuts[np.lexsort((cuts[:, 1], -cuts[:, 0]))[0]]
+
+
+def test_binning(gpu):
+    xp, rng = gpu.xp, np.random.default_rng(0)
+    X = np.column_stack([rng.standard_cauchy((900, 9)), rng.integers(4, size=900)])
+    X[::7, 0], X[1, 1], X[2, 1] = np.nan, np.inf, -np.inf
+    host_map, placed = learn_bins(X[:300].T), xp.asarray(X)
+    bin_map, columns = (
+        gpu.binning.Map(*map(xp.asarray, host_map)),
+        xp.asarray(describe_columns(placed)),
+    )
+    bins = gpu.workspace.Bins(
+        xp.empty(X.shape, "u1"), xp.empty((10, N_BINS)), xp.zeros((10, N_BINS), "u1")
+    )
+    examples, rows = xp.full((10, N_BINS), np.nan), xp.arange(900, dtype=np.int32)
+    gpu.binning.find_highs[1](bin_map, 10, bins.highs)
+    gpu.binning.find_examples[1](columns, 10, bin_map, rows, 900, examples)
+    gpu.binning.bin_cells[1](columns, 10, 900, bin_map, examples, bins)
+    cells, highs, is_mixed = (array.get() for array in bins)
+    assert_array_equal(cells, host_map.bins[range(10), cell_of(X, *host_map[:2])])
+    for column, bin in np.ndindex(10, N_BINS):
+        values, own = X[:, column], cells[:, column]
+        if bin:
+            assert_array_equal(values <= highs[column, bin], (own > 0) & (own <= bin))
+            assert is_mixed[column, bin] == (len(set(values[own == bin])) > 1)
+
+
+def test_measure(gpu, root):
+    xp, tiles = gpu.xp, root.tiles(100, listed=False)
+    amounts, units = xp.asarray(root.y), xp.ones(root.count)
+    work = root.work._replace(nodes=xp.asarray(root.unmeasured), amounts=amounts, units=units)
+    gpu.measure.conclude_step[1](work, 1, tiles, gpu.measure.BEGIN)
+    for step in gpu.measure.passes(root.rules):
+        gpu.measure.sum_tiles[1](work, tiles, step)
+        gpu.measure.conclude_step[1](work, 1, tiles, step)
+    assert_array_equal(work.nodes.get(), root.nodes)
+    assert_array_equal(amounts.get(), root.samples.amounts)
+    assert_array_equal(units.get(), root.samples.units)
+
+
+def test_fill_agenda(gpu):
+    root = Root(gpu, 2, False)
+    nodes = np.repeat(root.nodes, 4, axis=0)
+    nodes[1, at.COUNT], nodes[2, at.OPEN], nodes[3, at.LEVEL] = 50, 0, 7
+    expected, tiles = root.agenda(), root.tiles(400, listed=False)
+    agenda = expected._replace(slots=gpu.xp.zeros_like(expected.slots))
+    gpu.choice.fill_agenda[4](root.work._replace(nodes=gpu.xp.asarray(nodes)), 4, 50, agenda, tiles)
+    assert [each.tolist() for each in (agenda.counts, agenda.small, agenda.large)] == [
+        [1, 1],
+        [1],
+        [0],
+    ]
+    assert agenda.slots.tolist() == expected.slots.tolist()
+    assert tiles.entries.tolist() == [[0, 0], [0, 400], [0, 800], [0, 1200]]
+
+
+def test_settle_offers(gpu):
+    work = Root(gpu, 2, False).work
+    work.nodes[0, at.LEVEL] = 9
+    offers = gpu.xp.asarray([[0, 8, 1, 0.1], [0, 9, 6, 0.2], [0, 9, 4, 0.3], [0, 9, 5, 0.4]])
+    for field in at.ORDER, at.LIMIT:
+        gpu.choice.settle_offers[4](work, offers, 4, field)
+    assert work.nodes[0, at.LEVEL : at.LIMIT + 1].tolist() == [9, 4, 0.3]
+
+
+def test_fill_columns(gpu, root):
+    batch = root.batch(np.zeros_like(root.histograms()))
+    group_size = gpu.histogram.columns_per_block(root.rules, root.n_planes, 2)
+    source = root.work, gpu.xp.asarray(root.cells), root.agenda(), root.tiles(700)
+    gpu.histogram.fill_columns[1](*source, batch, group_size)
+    assert_array_equal(batch.histograms.get(), root.histograms())
+
+
+def test_sweep(gpu, root):
+    xp, batch, offers = gpu.xp, root.batch(root.histograms()), gpu.xp.empty((N_COLUMNS, 4))
+    highs = xp.asarray(np.tile(np.arange(float(N_BINS)), (N_COLUMNS, 1)))
+    bins = gpu.workspace.Bins(xp.asarray(root.cells), highs, xp.ones(highs.shape, np.uint8))
+    gpu.sweep.sweep[N_COLUMNS](root.work, bins, batch, offers)
+    assert_array_equal(batch.histograms.get(), root.histograms(cumulative=True))
+    for column, (offer, bounds) in enumerate(zip(offers.get(), batch.bounds.get(), strict=True)):
+        cuts = root.cuts(column)
+        own_bins = np.ceil(cuts[:, 2]).clip(1).astype(int)
+        is_edge = np.diff(own_bins, append=8) > 0
+        level, order, limit = best(cuts[is_edge])
+        assert offer.tolist() == [0, level, order, np.ceil(limit)]
+        assert (cuts[~is_edge, 0] <= bounds[own_bins[~is_edge]]).all()
+    assert root.work.nodes[0, at.LEVEL].item() == offers.get()[:, 1].max()
+
+
+def test_plan_and_collect(gpu, root):
+    xp, batch = gpu.xp, root.batch(root.histograms(cumulative=True))
+    root.work.nodes[0, at.LEVEL] = 5
+    batch.bounds[0, 3], batch.bounds[2, 8], batch.bounds[1, 1] = 5, 6, 4
+    members = {3: root.cells[:, 0] == 3, 2 * N_BINS + 8: root.cells[:, 2] == 8}
+    short, long = sorted(members, key=lambda run: members[run].sum())
+    runs, ends = xp.empty((2, N_COLUMNS * N_BINS), np.int32)
+    plan = gpu.refine.Plan(runs, xp.zeros(N_COLUMNS, np.uint8), xp.zeros(3, np.int64))
+    gpu.refine.plan_runs[1](root.work, batch, members[short].sum(), plan, ends)
+    total = members[short].sum() + members[long].sum()
+    assert plan.counts.tolist() == [1, 1, total] and plan.has_runs.tolist() == [1, 0, 1]
+    assert [runs[0].item(), runs[-1].item()] == [short, long]
+
+    pool = gpu.workspace.Pool(ends, xp.empty(total, np.int64), xp.empty(total, np.int32))
+    source = root.work, xp.asarray(root.cells), root.agenda(), root.tiles(700)
+    gpu.refine.collect_columns[1](*source, batch, plan, pool)
+    for run, is_member in members.items():
+        own = slice(ends[run].item() - is_member.sum(), ends[run].item())
+        positions = pool.positions.get()[own]
+        assert_array_equal(np.sort(positions), np.flatnonzero(is_member))
+        assert_array_equal(pool.keys.get()[own].view(float), root.X[positions, run // N_BINS])
+
+
+def test_fill_and_collect_insides(gpu, root):
+    xp, at_slot, (source, run) = gpu.xp, gpu.workspace, root.pool(1, 5)
+    parent = root.batch(root.histograms(cumulative=True))
+    batch = root.batch(
+        np.zeros_like(root.histograms()[:1]), xp.empty((1, at_slot.SLOT_WIDTH), "i8")
+    )
+    gpu.histogram.fill_insides[1](root.work, parent, source, run, batch)
+    keys, positions = source.keys.get(), source.positions.get()
+    low, high, shift = batch.slots[0, at_slot.LOW :].tolist()
+    bins = (keys >> shift) - (low >> shift) + 1
+    assert (low, high) == (keys.min(), keys.max()) and 127 <= bins.max() < N_BINS
+    expected = root.histogram(bins, positions)
+    expected[0] = root.histograms(cumulative=True)[1, 4]
+    assert_array_equal(batch.histograms.get()[0], expected)
+
+    ends, wanted = xp.full(N_BINS, at_slot.DEAD, np.int32), positions[bins == bins[0]]
+    ends[int(bins[0])] = 0
+    pool = at_slot.Pool(ends, xp.empty(len(wanted), np.int64), xp.empty(len(wanted), np.int32))
+    plan = gpu.refine.Plan(ends, xp.ones(1, np.uint8), xp.zeros(3, np.int64))
+    gpu.refine.collect_insides[1](source, batch, plan, pool)
+    assert_array_equal(np.sort(pool.positions.get()), wanted)
+
+
+def test_scan_runs(gpu, root):
+    batch, offers = root.batch(root.histograms(cumulative=True)), gpu.xp.empty((1, 4))
+    lefts = gpu.xp.empty(root.n_classes)
+    gpu.scan.scan_runs[1](root.work, batch, *root.pool(1, 4), 1, lefts, offers)
+    cuts = root.cuts(1)
+    assert_array_equal(offers.get()[0, 1:], best(cuts[np.ceil(cuts[:, 2]) == 4]))
+
+
+@pytest.mark.parametrize("count", [2, 31, 32, 33, 100, 256])
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_scan_nodes(gpu, n_classes, count):
+    root, offers = Root(gpu, n_classes, True, count), gpu.xp.empty((2, 4))
+    gpu.scan.scan_nodes[2](root.work, root.agenda(), 1, 2, gpu.xp.empty((2, n_classes)), offers)
+    expected = best(np.concatenate([root.cuts(0), root.cuts(1)])), best(root.cuts(2))
+    assert_array_equal(offers.get()[:, 1:], expected)
+
+
+def test_partition(gpu):
+    root, xp = Root(gpu, 0, True), gpu.xp
+    work, tiles = root.work, root.tiles(1024, listed=False)
+    work.nodes[0, at.LEVEL : at.LIMIT + 1] = xp.asarray([5, tie_order(2, 1, 0), 3.0])
+    parents = gpu.partition.Parents(*xp.empty((2, 1), np.int32), xp.zeros(1, np.int64))
+    moved = gpu.partition.Moved(*map(xp.empty_like, (work.rows, work.targets, work.weights)))
+    children = xp.zeros((2, work.node_width))
+    gpu.partition.list_parents[1](work, 1, parents, tiles)
+    gpu.partition.partition[1](work, parents, tiles, xp.empty(0, np.int32), 0, moved)
+    gpu.partition.start_children[1](work, parents, children)
+    values, rows = root.X[:, 2], moved.rows.get()
+    n_left = (values <= 3).sum()
+    assert_array_equal(np.sort(rows), np.arange(root.count))
+    assert (values[rows[:n_left]] <= 3).all()
+    assert_array_equal(moved.targets.get(), root.y[rows])
+    assert_array_equal(moved.weights.get(), root.samples.weights[rows])
+    middle = (values[values <= 3].max() + values[values > 3].min()) / 2
+    assert work.nodes[0, at.COLUMN : at.THRESHOLD + 1].tolist() == [2, middle]
+    expected = [[0, 1, n_left], [n_left, 1, root.count - n_left]]
+    assert children[:, at.START : at.COUNT + 1].tolist() == expected
+
+
+def test_predict(gpu):
+    root, xp = Root(gpu, 5, False, 300), gpu.xp
+    forest = RandomForestClassifier(4, max_depth=5, backend="numpy").fit(root.X, root.y)
+    packed = pack([each.tree_ for each in forest.estimators_])
+    arrays = map(xp.asarray, (packed.nodes, packed.roots, packed.codes, packed.values))
+    trees, leaves = gpu.predict.Trees(*arrays, 4, 5), xp.empty((4, 200), np.int32)
+    means, votes = xp.empty((200, 5)), xp.empty(200, np.int32)
+    gpu.predict.find_leaves[1](trees, root.work.columns, 100, 200, leaves)
+    gpu.predict.average[1](trees, leaves, 200, means)
+    gpu.predict.vote[1](trees, leaves, 200, votes)
+    assert_array_equal(leaves.get().T - packed.roots, forest.apply(root.X[100:]))
+    assert_array_equal(means.get(), forest.predict_proba(root.X[100:]))
+    assert_array_equal(votes.get(), forest.predict(root.X[100:]))
+
+
+def test_an_array_of_the_wrong_type_never_reaches_a_kernel(gpu):
+    with pytest.raises(TypeError, match="contiguous float64"):
+        gpu.choice.settle_offers[1](Root(gpu, 2, False).work, gpu.xp.zeros(4, "f4"), 1, at.ORDER)
