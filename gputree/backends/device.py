@@ -41,7 +41,7 @@ def _probe() -> str | None:
     """Make real calls, because both libraries import well on a machine with no driver."""
     try:
         import cupy
-    except ImportError as error:
+    except (ImportError, OSError) as error:  # it also makes a folder in the home directory
         return f"CuPy cannot be imported ({_first_line(error)}). {INSTALL}"
     try:
         cupy.zeros(1).sum().item()

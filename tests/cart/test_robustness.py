@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -14,6 +15,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
+from gputree.backends import device
 from gputree.backends.threads import Threads
 from gputree.data import features, limits
 from samples import smooth_table
@@ -108,6 +110,14 @@ def test_a_model_keeps_no_input_alive_and_nothing_keeps_the_model(backend):
     del model
     gc.collect()
     assert tree() is None
+
+
+def test_a_cupy_that_cannot_make_its_folder_is_a_reason_and_not_a_crash(tmp_path, monkeypatch):
+    (tmp_path / "cupy.py").write_text("raise PermissionError(13, 'Permission denied', '.cupy')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    monkeypatch.setattr(device, "_verdict", None)
+    assert "Permission denied" in device.cuda_problem()
 
 
 def huge(*shape):
