@@ -3,8 +3,9 @@
 from itertools import combinations
 
 import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.colors import ListedColormap
 from sklearn.datasets import load_iris
-from sklearn.inspection import DecisionBoundaryDisplay
 
 from gputree import DecisionTreeClassifier
 
@@ -15,9 +16,10 @@ figure, grid = plt.subplots(2, 3, figsize=(12, 7), layout="constrained")
 for pair, axes in zip(combinations(iris.feature_names, 2), grid.flat, strict=True):
     X = iris.data[list(pair)]
     model = DecisionTreeClassifier(max_depth=4).fit(X, iris.target)
-    DecisionBoundaryDisplay.from_estimator(
-        model, X, response_method="predict", multiclass_colors=colours, alpha=0.25, ax=axes
-    )
+    across, up = np.meshgrid(*(np.linspace(X[f].min() - 0.5, X[f].max() + 0.5, 200) for f in pair))
+    regions = model.predict(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    axes.pcolormesh(across, up, regions, cmap=ListedColormap(colours), vmin=0, vmax=2, alpha=0.25)
+    axes.set(xlabel=pair[0], ylabel=pair[1])
     for label, name in enumerate(iris.target_names):
         axes.scatter(*X[iris.target == label].T.values, s=14, color=colours[label], label=name)
 

@@ -105,6 +105,12 @@ def assert_same_splits(tree, other):
         assert_allclose(tree.value, other.value, atol=1e-9)
 
 
+def assert_has_parameters_of(model, theirs):
+    """scikit-learn 1.10 also has `categorical_features`, but off by default."""
+    expected = theirs.get_params() | {"categorical_features": "from_dtype"}
+    assert expected.items() <= model.get_params().items()
+
+
 def assert_like_scikit_learn(tree, theirs):
     """Walks both trees, since scikit-learn numbers a best-first tree in the order of growth."""
     assert tree.node_count == theirs.node_count

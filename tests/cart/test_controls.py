@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 import gputree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from samples import (
+    assert_has_parameters_of,
     assert_identical,
     assert_like_scikit_learn,
     assert_same_splits,
@@ -36,10 +37,7 @@ def summable_weights(n_rows):
 
 @pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
 def test_parameters_and_defaults_are_those_of_scikit_learn(name):
-    assert (
-        getattr(sklearn.tree, name)().get_params().items()
-        <= getattr(gputree, name)().get_params().items()
-    )
+    assert_has_parameters_of(getattr(gputree, name)(), getattr(sklearn.tree, name)())
 
 
 @each_task

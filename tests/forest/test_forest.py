@@ -15,7 +15,14 @@ from gputree import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from samples import answers, assert_identical, mixed_frame, smooth_table, uneven_weights
+from samples import (
+    answers,
+    assert_has_parameters_of,
+    assert_identical,
+    mixed_frame,
+    smooth_table,
+    uneven_weights,
+)
 
 each_task = pytest.mark.parametrize("n_classes", [0, 3])
 
@@ -43,10 +50,7 @@ def test_check_estimator(estimator, check):
 
 @pytest.mark.parametrize("name", ["RandomForestClassifier", "RandomForestRegressor"])
 def test_parameters_and_defaults_are_those_of_scikit_learn(name):
-    ours, theirs = (
-        getattr(library, name)().get_params() for library in (gputree, sklearn.ensemble)
-    )
-    assert theirs.items() <= ours.items()
+    assert_has_parameters_of(getattr(gputree, name)(), getattr(sklearn.ensemble, name)())
 
 
 @each_task
