@@ -88,7 +88,7 @@ def edge_cut(
     node: Vector, rules: Vector, left: tuple, gain: float, rank: int, n_gaps: float, gaps_left: int
 ) -> tuple[float, float]:
     """The level and tie order of an edge with `left` rows and units, or -INFINITY if no cut."""
-    place = left[0] - gaps_left * n_gaps
+    place = left[0] - n_gaps if gaps_left else left[0]
     legal = (place > 0) & is_legal(node, rules, left[0], left[1])
     return select(legal, level_of(gain, node), -INFINITY), tie_order(rank, place, gaps_left)
 

@@ -147,9 +147,7 @@ def category_key(
 
 
 @formula
-def charged(
-    level: Number, node: Vector, rules: Vector, n_present: Number, n_codes: float
-) -> Number:
+def charged(level: Number, node: Vector, n_present: Number, n_codes: float) -> Number:
     """Take off what so many categories would gain by chance, in a column that has many.
 
     k groups of n random rows explain (k - 1) / n of their impurity. This counts rows, because a

@@ -23,7 +23,8 @@ codegen.CUDACodeLibrary._ensure_cc = lambda self, cc: card.compute_capability
 for module in pkgutil.iter_modules(package.__path__):
     import_module(f"{package.__name__}.{module.name}")
 for kernel in KERNELS:
-    compiled = dispatcher._Kernel(kernel.function, kernel.signature, lto=True)
+    options = {"lto": True, "launch_bounds": kernel.launch_bounds}
+    compiled = dispatcher._Kernel(kernel.function, kernel.signature, **options)
     ptx = compiled.library.get_lto_ptx()
     assert f".target sm_{sys.argv[1]}" in ptx and "fma." not in ptx, kernel.function
     print(kernel.function.__name__)

@@ -5,6 +5,7 @@ import pytest
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 PRINTED = {
+    "first_tree.py": ["|--- worst", "Held-out accuracy: 0.9"],
     "play_tennis.py": ["Entropy 0.940", "0.2467", "|--- outlook = overcast", "Prediction: no"],
     "watermelon.py": ["Entropy 0.998", "0.3806", "|--- 纹理 = 清晰", "密度 <= 0.3815"],
     "id_column.py": [

@@ -54,7 +54,7 @@ def best_subsets(
         _try_all_subsets(xp, nodes, rules, groups, *best)
     levels, places, chosen = best
     levels = xp.where(
-        levels >= 0, charged(levels, nodes.T, rules, groups.sizes, np.float64(n_codes)), levels
+        levels >= 0, charged(levels, nodes.T, groups.sizes, np.float64(n_codes)), levels
     )
     chosen_units = xp.bincount(groups.owners, groups.sums[:, 1] * chosen, len(nodes))
     left = chosen != (2 * chosen_units > nodes[:, at.UNITS])[groups.owners]  # the lighter side

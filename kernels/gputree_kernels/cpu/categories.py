@@ -153,7 +153,7 @@ def search_categories(work: Work, node: Vector, rank: int, column: int) -> None:
         if cut >= 0:
             best_label, best_cut = label, cut
     level, order = (
-        charged(node[at.LEVEL], node, work.rules, n_groups, n_codes),
+        charged(node[at.LEVEL], node, n_groups, n_codes),
         tie_order(rank, 0, 0),
     )
     if best_cut < 0 or not beats(level, order, rival_level, rival_order):

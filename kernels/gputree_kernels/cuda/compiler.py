@@ -87,36 +87,41 @@ def _words_of(annotation: Any, value: Any) -> Any:
 class Kernel:
     """`kernel[n](...)` launches enough threads for `n` items. It compiles at first use."""
 
-    def __init__(self, function: Callable[..., None], team: int, block: int) -> None:
-        self.function, self.block, self._team = function, block, team
+    def __init__(self, function: Callable[..., None], team: int, block: int, resident: int) -> None:
+        self.function, self._block, self._team = function, block, team
+        self.launch_bounds = block, resident
         self._annotations = [v for k, v in function.__annotations__.items() if k != "return"]
         self.signature = tuple(map(_type_of, self._annotations))
         self._dispatcher: Any = None
 
     def __getitem__(self, n_items: int) -> Callable[..., None]:
-        n_blocks = min(max(-(-n_items * self._team // self.block), MIN_BLOCKS), MAX_BLOCKS)
+        n_blocks = min(max(-(-n_items * self._team // self._block), MIN_BLOCKS), MAX_BLOCKS)
 
         def launch(*arguments: Any) -> None:
             if n_items:
                 pairs = zip(self._annotations, arguments, strict=True)
-                self._compiled()[n_blocks, self.block](*(_words_of(*pair) for pair in pairs))
+                self._compiled()[n_blocks, self._block](*(_words_of(*pair) for pair in pairs))
 
         return launch
 
     def _compiled(self) -> Any:
         with _lock:
             if self._dispatcher is None:
-                self._dispatcher = cached(
-                    cuda.jit, self.function, func_or_sig=self.signature, launch_bounds=self.block
-                )
+                options = {"func_or_sig": self.signature, "launch_bounds": self.launch_bounds}
+                self._dispatcher = cached(cuda.jit, self.function, **options)
         return self._dispatcher
 
 
-def kernel(team: int = 1, block: int = 128) -> Callable[[Callable[..., None]], Kernel]:
-    """`team` threads share each item: one, a warp or a block. See `teams` for the loops."""
+def kernel(
+    team: int = 1, block: int = 128, resident: int = 4
+) -> Callable[[Callable[..., None]], Kernel]:
+    """`team` threads share each item: one, a warp or a block. See `teams` for the loops.
+
+    Registers are limited so that a multiprocessor holds `resident` blocks.
+    """
 
     def register(function: Callable[..., None]) -> Kernel:
-        KERNELS.append(Kernel(function, team, block))
+        KERNELS.append(Kernel(function, team, block, resident))
         return KERNELS[-1]
 
     return register

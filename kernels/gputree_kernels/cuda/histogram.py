@@ -33,6 +33,7 @@ from .workspace import (
 
 BLOCK = 512
 SHARED_WORDS = 48 * 256 - 4  # all that a block gets by default, less the range of a bin
+PLAIN_FORM = 2, False, 2, 1  # classes, whether there are weights, planes, and words for a sum
 
 
 @formula
@@ -76,6 +77,15 @@ def _add_sample(work: Work, form: tuple, target: tuple, position: int, bin: int)
 
 
 @device
+def _add_column(work: Work, form: tuple, target: tuple, cells: Bytes, positions: tuple) -> None:
+    position, stop, step = positions
+    while position < stop:
+        bin = np.int64(cells[work.rows[position] * work.n_columns])
+        _add_sample(work, form, target, position, bin)
+        position += step
+
+
+@device
 def _form_of(work: Work) -> tuple:
     """Read once: the compiler cannot know that atomics leave the rules alone."""
     rules, n_planes = work.rules, planes_of(work)
@@ -100,7 +110,7 @@ def _flush(words: Vector, n_words: int, sums: Pointer, first: int, count: int) -
             add_to(sums, index, float(total))
 
 
-@kernel(BLOCK, BLOCK)
+@kernel(BLOCK, BLOCK, resident=2)
 def fill_columns(
     work: Work, cells: Bytes, agenda: Agenda, tiles: Tiles, batch: Batch, group_size: int
 ) -> None:
@@ -123,11 +133,11 @@ def fill_columns(
             column = slot_at(batch, slot)[slot_has.COLUMN]
             start, stop = tile_range(tiles, tile, node_at(work, agenda.large[number]))
             target = words, bin_at(batch, slot, 0, n_planes), own_column * size
-            position, stop = start + own_row, 0 if work.n_codes[column] else stop
-            while position < stop:
-                bin = np.int64(cells[work.rows[position] * work.n_columns + column])
-                _add_sample(work, form, target, position, bin)
-                position += rows_at_once
+            positions = start + own_row, 0 if work.n_codes[column] else stop, rows_at_once
+            if form == PLAIN_FORM:  # the commonest gets a loop of its own, with no branches
+                _add_column(work, PLAIN_FORM, target, ahead(cells, column), positions)
+            else:
+                _add_column(work, form, target, ahead(cells, column), positions)
         cuda.syncthreads()
         for slot in range(first_slot, stop_slot):
             sums = bin_at(batch, slot, 0, n_planes)
@@ -165,7 +175,7 @@ def _least_shift(low: int, high: int) -> int:
     return shift
 
 
-@kernel(BLOCK, BLOCK)
+@kernel(BLOCK, BLOCK, resident=1)
 def fill_insides(work: Work, parent: Batch, pool: Pool, runs: Ints, batch: Batch) -> None:
     """Make slot `i` of `batch` from the bin `runs[i]` of `parent`, with bins of equal key ranges.
 

@@ -3,6 +3,8 @@
 Warps sum tiles of samples, and between those passes a thread for each node draws its conclusions.
 """
 
+import numpy as np
+
 from .. import layout as at
 from .. import measures
 from ..pointers import Pointer
@@ -11,6 +13,7 @@ from ..rules import INFINITY, open_node
 from .compiler import WARP, device, kernel
 from .teams import (
     add_to,
+    from_lane,
     lane_number,
     lower_to,
     raise_to,
@@ -82,22 +85,35 @@ def _sum_deviations(work: Work, node: Pointer, start: int, stop: int, is_final: 
 
 
 @device
+def _weigh_class(work: Work, node: Pointer, position: int) -> tuple[float, float]:
+    label, units = work.targets[position], _units_at(work, node, position)
+    if work.rules[at.WEIGHTED]:
+        work.units[position] = units
+        work.amounts[position] = measures.class_amount(label, units, work.rules)
+    return label, units
+
+
+@device
+def _sum_two_classes(work: Work, node: Pointer, start: int, stop: int) -> None:
+    total = ones = 0.0
+    for position in range(start + lane_number(), stop, WARP):
+        label, units = _weigh_class(work, node, position)
+        total, ones = total + units, ones + (units if label else 0.0)
+    _add_lanes(node, at.VALUES, total - ones)
+    _add_lanes(node, at.VALUES + 1, ones)
+
+
+@device
 def _sum_classes(work: Work, node: Pointer, start: int, stop: int) -> None:
     """Lane k adds up class k. Later classes are many, so their atomics seldom meet."""
     lane, total = lane_number(), 0.0
-    n_own = min(int(work.rules[at.N_CLASSES]), WARP)
     for first in range(start, stop, WARP):
-        label = units = 0.0
-        if first + lane < stop:
-            label, units = work.targets[first + lane], _units_at(work, node, first + lane)
-            if work.rules[at.WEIGHTED]:
-                work.units[first + lane] = units
-                work.amounts[first + lane] = measures.class_amount(label, units, work.rules)
+        label, units = _weigh_class(work, node, first + lane) if first + lane < stop else (0.0, 0.0)
         if label >= WARP:
             add_to(node, at.VALUES + int(label), units)
-        for own in range(n_own):
-            added = warp_total(units if label == own else 0.0)
-            total += added if lane == own else 0.0
+        for other in range(min(stop - first, WARP)):
+            is_own, added = from_lane(np.int32(label), other) == lane, from_lane(units, other)
+            total += added if is_own else 0.0
     if total:
         add_to(node, at.VALUES + lane, total)
 
@@ -111,6 +127,8 @@ def sum_tiles(work: Work, tiles: Tiles, step: int) -> None:
             _find_extremes(work, node, start, stop)
         elif step == UNITS:
             _sum_units(work, node, start, stop)
+        elif work.rules[at.N_CLASSES] == 2:
+            _sum_two_classes(work, node, start, stop)
         elif work.rules[at.N_CLASSES]:
             _sum_classes(work, node, start, stop)
         else:

@@ -63,7 +63,7 @@ def _add_to_run(pool: Pool, run: int, key: int, position: int) -> None:
     pool.keys[place], pool.positions[place] = key, position
 
 
-@kernel(BLOCK, BLOCK)
+@kernel(BLOCK, BLOCK, resident=3)
 def collect_columns(
     work: Work, cells: Bytes, agenda: Agenda, tiles: Tiles, batch: Batch, plan: Plan, pool: Pool
 ) -> None:
@@ -83,7 +83,7 @@ def collect_columns(
                         _add_to_run(pool, run, key_of(value_at(work, column, position)), position)
 
 
-@kernel(BLOCK, BLOCK)
+@kernel(BLOCK, BLOCK, resident=3)
 def collect_insides(source: Pool, batch: Batch, plan: Plan, pool: Pool) -> None:
     for number in block_items(batch.count):
         slot = slot_at(batch, number)

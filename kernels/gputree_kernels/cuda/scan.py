@@ -8,7 +8,7 @@ import numpy as np
 from .. import layout as at
 from ..bins import N_BINS
 from ..bounds import edge_cut, rows_in, sum_in, units_in
-from ..criteria import sum_gain, term, terms_gain
+from ..criteria import TOP_LEVEL, sum_gain, term, terms_gain
 from ..pointers import Pointer, ahead
 from ..primitives import Vector
 from . import workspace as slot_has
@@ -60,13 +60,15 @@ def _sort(samples: Samples) -> None:
     while size < count:
         distance, partner = size, 2 * size - 1
         while distance:
-            n_pairs = ((count - 1) >> 1 | (distance - 1)) + 1
-            for pair in range(lane_number(), n_pairs, WARP):
-                first = np.uint32(pair + (pair & -distance))
+            n_pairs = np.uint32(((count - 1) >> 1 | (distance - 1)) + 1)
+            pair = np.uint32(lane_number())
+            while pair < n_pairs:
+                first = np.uint32(pair + np.uint32(pair & -distance))
                 other = np.uint32(first ^ partner)
                 if other < count and keys[other] < keys[first]:
                     keys[first], keys[other] = keys[other], keys[first]
                     positions[first], positions[other] = positions[other], positions[first]
+                pair = np.uint32(pair + WARP)
             cuda.syncwarp()
             distance = partner = distance >> 1
         size *= 2
@@ -176,6 +178,8 @@ def scan_nodes(
         for offset in range(first, min(first + group_size, agenda.n_ranks)):
             rank = agenda.first_rank + offset
             column = column_at(work, node, rank)
+            if lanes_where(best[0] == TOP_LEVEL):  # later columns could only tie
+                break
             if work.n_codes[column]:
                 continue
             differ, n_gaps = _read_column(work, node, column, samples)

@@ -42,7 +42,7 @@ def _is_mixed(bins: Bins, slot: Pointer, bin: int) -> bool:
     return slot[slot_has.SHIFT] > 0
 
 
-@kernel(WARP)
+@kernel(WARP, resident=3)
 def sweep(work: Work, bins: Bins, batch: Batch, offers: Floats) -> None:
     """Leaves the histograms cumulative."""
     rules, n_planes, n_classes = work.rules, planes_of(work), int(work.rules[at.N_CLASSES])
