@@ -105,15 +105,17 @@ class NumericSearch:
         return Batch(slots, histograms, cupy.empty((len(slots), N_BINS)), first, len(slots))
 
     def _search_batch(self, batch: Batch, collect: Collect) -> None:
-        sweep.sweep[batch.count](self._work, self._bins, batch, self._room_for_offers(batch.count))
+        sweep.sweep[batch.n_slots](
+            self._work, self._bins, batch, self._room_for_offers(batch.n_slots)
+        )
         self._refine(batch, collect)
 
     def _refine(self, batch: Batch, collect: Collect) -> None:
-        runs, ends = cupy.empty((2, batch.count * N_BINS), np.int32)
-        plan = refine.Plan(runs, cupy.zeros(batch.count, np.uint8), cupy.zeros(3, np.int64))
+        runs, ends = cupy.empty((2, batch.n_slots * N_BINS), np.int32)
+        plan = refine.Plan(runs, cupy.zeros(batch.n_slots, np.uint8), cupy.zeros(3, np.int64))
         refine.plan_runs[len(runs)](self._work, batch, SORTED_ROWS, plan, ends)
         n_short, n_long, n_pooled = plan.counts.tolist()
-        if n_pooled > POOL_ROWS and batch.count > 1:
+        if n_pooled > POOL_ROWS and batch.n_slots > 1:
             for half in _halves(batch):
                 self._refine(half, collect)
         elif n_pooled:
@@ -125,13 +127,16 @@ class NumericSearch:
     def _search_long_runs(self, parent: Batch, pool: Pool, runs: Array) -> None:
         for part in self._parts(len(runs)):
             batch = self._make_batch(cupy.empty((len(runs[part]), SLOT_WIDTH), np.int64), 0)
-            histogram.fill_insides[batch.count](self._work, parent, pool, runs[part], batch)
-            self._search_batch(batch, partial(refine.collect_insides[batch.count], pool))
+            histogram.fill_insides[batch.n_slots](self._work, parent, pool, runs[part], batch)
+            self._search_batch(batch, partial(refine.collect_insides[batch.n_slots], pool))
 
 
 def _halves(batch: Batch) -> list[Batch]:
-    middle = batch.count // 2
+    middle = batch.n_slots // 2
+    slots, histograms, bounds, first, n_slots = batch
     return [
-        Batch(*(array[start:stop] for array in batch[:3]), batch.first + start, stop - start)
-        for start, stop in ((0, middle), (middle, batch.count))
+        Batch(slots[:middle], histograms[:middle], bounds[:middle], first, middle),
+        Batch(
+            slots[middle:], histograms[middle:], bounds[middle:], first + middle, n_slots - middle
+        ),
     ]

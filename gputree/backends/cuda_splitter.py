@@ -108,11 +108,12 @@ class CudaSplitter:
     def _partition(self, codes: Array, first_code: int) -> Array:
         """Returns the children."""
         work, n_nodes = self._work, len(self._work.nodes)
-        parents = partition.Parents(*cupy.empty((2, n_nodes), np.int32), cupy.zeros(1, np.int64))
+        numbers, n_right = cupy.empty((2, n_nodes), np.int32)
+        parents = partition.Parents(numbers, n_right, cupy.zeros(1, np.int64))
         tiles, moved = self._make_tiles(work.nodes), self._spare
         partition.list_parents[n_nodes](work, n_nodes, parents, tiles)
         partition.partition[len(tiles.entries)](work, parents, tiles, codes, first_code, moved)
-        n_parents = parents.count.item()
+        n_parents = parents.n_parents.item()
         children = cupy.zeros((2 * n_parents, work.node_width))
         partition.start_children[n_parents](work, parents, children)
         self._spare = partition.Moved(work.rows, work.targets, work.weights)

@@ -10,7 +10,7 @@ from .. import layout as at
 from ..bins import N_BINS
 from ..bounds import plane_of, rows_in
 from ..measures import needs_extremes
-from ..pointers import Pointer, ahead
+from ..pointers import Pointer, ahead, byte_at
 from ..primitives import Vector, formula
 from . import workspace as slot_has
 from .choice import Agenda
@@ -80,8 +80,9 @@ def _add_sample(work: Work, form: tuple, target: tuple, position: int, bin: int)
 def _add_column(work: Work, form: tuple, target: tuple, cells: Bytes, positions: tuple) -> None:
     position, stop, step = positions
     while position < stop:
-        bin = np.int64(cells[work.rows[position] * work.n_columns])
-        _add_sample(work, form, target, position, bin)
+        _add_sample(
+            work, form, target, position, byte_at(cells, work.rows[position] * work.n_columns)
+        )
         position += step
 
 
@@ -119,12 +120,12 @@ def fill_columns(
     n_planes, n_words, size = form[2], form[3], form[2] * N_BINS
     n_groups, rows_at_once = (agenda.n_ranks + group_size - 1) // group_size, BLOCK // group_size
     own_row, own_column = divmod(cuda.threadIdx.x, group_size)
-    for item in block_items(tiles.count[0] * n_groups):
+    for item in block_items(tiles.n_tiles[0] * n_groups):
         tile, group = divmod(item, n_groups)
         number = tiles.entries[2 * tile]
         node_slot = number * agenda.n_ranks - batch.first
         first_slot = max(node_slot + group * group_size, 0)
-        stop_slot = min(node_slot + min((group + 1) * group_size, agenda.n_ranks), batch.count)
+        stop_slot = min(node_slot + min((group + 1) * group_size, agenda.n_ranks), batch.n_slots)
         if first_slot >= stop_slot:
             continue
         _clear(words, (stop_slot - first_slot) * size * n_words)
@@ -183,7 +184,7 @@ def fill_insides(work: Work, parent: Batch, pool: Pool, runs: Ints, batch: Batch
     """
     words, form = cuda.shared.array(SHARED_WORDS, np.uint32), _form_of(work)
     n_classes, _, n_planes, n_words = form
-    for slot in block_items(batch.count):
+    for slot in block_items(batch.n_slots):
         source, bin = divmod(runs[slot], N_BINS)
         before, gaps = (
             bin_at(parent, source, bin - 1, n_planes),

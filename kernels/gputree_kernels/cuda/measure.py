@@ -120,7 +120,7 @@ def _sum_classes(work: Work, node: Pointer, start: int, stop: int) -> None:
 
 @kernel(WARP)
 def sum_tiles(work: Work, tiles: Tiles, step: int) -> None:
-    for tile in warp_items(tiles.count[0]):
+    for tile in warp_items(tiles.n_tiles[0]):
         node = node_at(work, tiles.entries[2 * tile])
         start, stop = tile_range(tiles, tile, node)
         if step == EXTREMES:

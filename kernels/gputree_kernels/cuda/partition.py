@@ -42,7 +42,7 @@ MAX_TILE = WARP * 32  # a lane keeps the sides of its samples in one word
 class Parents(NamedTuple):
     numbers: Ints  # in the frontier
     n_right: Ints  # samples sent right so far
-    count: Longs  # (1,)
+    n_parents: Longs  # (1,)
 
 
 class Moved(NamedTuple):
@@ -57,7 +57,7 @@ def list_parents(work: Work, n_nodes: int, parents: Parents, tiles: Tiles) -> No
         node = node_at(work, number)
         if is_worth_splitting(node, work.rules):
             node[at.COLUMN] = column_at(work, node, rank_in(node[at.ORDER]))
-            place = add_to(parents.count, 0, 1)
+            place = add_to(parents.n_parents, 0, 1)
             parents.numbers[place], parents.n_right[place] = number, 0
             list_tiles(tiles, place, node)
 
@@ -95,7 +95,7 @@ def _move(
 ) -> None:
     lane = lane_number()
     for first in range(start, stop, WARP):
-        lefts = lanes_where(sides & 1)
+        lefts = lanes_where(sides & 1 == 1)
         n_before = cuda.popc(np.uint32(lefts & ((1 << lane) - 1)))
         if first + lane < stop:
             place = left + n_before if sides & 1 else right + lane - n_before
@@ -103,7 +103,7 @@ def _move(
             moved.targets[place] = work.targets[first + lane]
             if work.rules[at.WEIGHTED]:
                 moved.weights[place] = work.weights[first + lane]
-        n_left = np.int64(cuda.popc(np.uint32(lefts)))
+        n_left = cuda.popc(np.uint32(lefts))
         sides, left, right = sides >> 1, left + n_left, right + WARP - n_left
 
 
@@ -112,7 +112,7 @@ def partition(
     work: Work, parents: Parents, tiles: Tiles, codes: Ints, first_code: int, moved: Moved
 ) -> None:
     """`codes` is the splitter's list from `first_code` on."""
-    for tile in warp_items(tiles.count[0]):
+    for tile in warp_items(tiles.n_tiles[0]):
         parent = tiles.entries[2 * tile]
         node = node_at(work, parents.numbers[parent])
         start, stop = tile_range(tiles, tile, node)
@@ -128,7 +128,7 @@ def partition(
 
 @kernel()
 def start_children(work: Work, parents: Parents, children: Floats) -> None:
-    for parent in thread_items(parents.count[0]):
+    for parent in thread_items(parents.n_parents[0]):
         node = node_at(work, parents.numbers[parent])
         record_cut(node)
         for is_right in range(2):

@@ -15,15 +15,15 @@ class Trees(NamedTuple):
     roots: Ints
     codes: Ints
     values: Floats  # (n_nodes, width)
-    count: int
+    n_trees: int
     width: int
 
 
 @kernel()
 def find_leaves(trees: Trees, columns: Longs, first_row: int, n_rows: int, leaves: Ints) -> None:
-    """`leaves` is (trees.count, n_rows)."""
+    """`leaves` is (trees.n_trees, n_rows)."""
     for row in thread_items(n_rows):
-        for tree in range(trees.count):
+        for tree in range(trees.n_trees):
             place = trees.roots[tree] + 0
             test, link = trees.nodes[2 * place], trees.nodes[2 * place + 1]
             while not link & LEAF:
@@ -36,9 +36,9 @@ def find_leaves(trees: Trees, columns: Longs, first_row: int, n_rows: int, leave
 @device
 def _mean(trees: Trees, leaves: Ints, n_rows: int, row: int, place: int) -> float:
     total = 0.0
-    for tree in range(trees.count):
+    for tree in range(trees.n_trees):
         total += trees.values[leaves[tree * n_rows + row] * trees.width + place]
-    return total / trees.count
+    return total / trees.n_trees
 
 
 @kernel()

@@ -35,7 +35,7 @@ PIECE = 4 * WARP  # rows whose bins stay in the cache while a warp reads each li
 class Plan(NamedTuple):
     """A run is a live bin, as `slot * N_BINS + bin`."""
 
-    runs: Ints  # (batch.count * N_BINS,): the short ones from the front, the long from the back
+    runs: Ints  # (batch.n_slots * N_BINS,): the short ones from the front, the long from the back
     has_runs: Bytes  # by slot
     counts: Longs  # of short runs, of long runs, and of the samples in both
 
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 def plan_runs(work: Work, batch: Batch, sorted_rows: int, plan: Plan, starts: Ints) -> None:
     """`starts` gets each run's place in the pool. Collecting moves it on to `Pool.ends`."""
     n_planes, n_classes = planes_of(work), int(work.rules[at.N_CLASSES])
-    for run in thread_items(batch.count * N_BINS):
+    for run in thread_items(batch.n_slots * N_BINS):
         slot, bin = divmod(run, N_BINS)
         starts[run] = DEAD
         if batch.bounds[run] >= node_at(work, slot_at(batch, slot)[slot_has.NODE])[at.LEVEL]:
@@ -54,7 +54,7 @@ def plan_runs(work: Work, batch: Batch, sorted_rows: int, plan: Plan, starts: In
             if count <= sorted_rows:
                 plan.runs[add_to(plan.counts, 0, 1)] = run
             else:
-                plan.runs[batch.count * N_BINS - 1 - add_to(plan.counts, 1, 1)] = run
+                plan.runs[batch.n_slots * N_BINS - 1 - add_to(plan.counts, 1, 1)] = run
 
 
 @device
@@ -68,12 +68,12 @@ def collect_columns(
     work: Work, cells: Bytes, agenda: Agenda, tiles: Tiles, batch: Batch, plan: Plan, pool: Pool
 ) -> None:
     """One pass over the large nodes serves all their live columns."""
-    for tile in block_items(tiles.count[0]):
+    for tile in block_items(tiles.n_tiles[0]):
         number = tiles.entries[2 * tile]
         node_slot = number * agenda.n_ranks - batch.first
         start, stop = tile_range(tiles, tile, node_at(work, agenda.large[number]))
         for first in range(start + (cuda.threadIdx.x >> 5) * PIECE, stop, BLOCK // WARP * PIECE):
-            for slot in range(max(node_slot, 0), min(node_slot + agenda.n_ranks, batch.count)):
+            for slot in range(max(node_slot, 0), min(node_slot + agenda.n_ranks, batch.n_slots)):
                 if not plan.has_runs[slot]:
                     continue
                 column = slot_at(batch, slot)[slot_has.COLUMN]
@@ -85,7 +85,7 @@ def collect_columns(
 
 @kernel(BLOCK, BLOCK, resident=3)
 def collect_insides(source: Pool, batch: Batch, plan: Plan, pool: Pool) -> None:
-    for number in block_items(batch.count):
+    for number in block_items(batch.n_slots):
         slot = slot_at(batch, number)
         start, low, shift = slot[slot_has.START], slot[slot_has.LOW], slot[slot_has.SHIFT]
         stop = start + slot[slot_has.COUNT] * plan.has_runs[number]

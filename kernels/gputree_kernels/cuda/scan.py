@@ -118,11 +118,14 @@ def _scan(
     """
     (keys, positions, count), (rank, n_gaps, gaps_left, n_wrapped) = samples, side
     rules, n_classes = work.rules, int(work.rules[at.N_CLASSES])
-    n_below, units_left = rows_in(*below, rules, n_classes), units_in(*below, n_classes)
+    n_below, units_left = (
+        rows_in(below[0], below[1], rules, n_classes),
+        units_in(below[0], below[1], n_classes),
+    )
     if n_classes > 2:
         sum_left, sum_right = _start_terms(work, node, below, left)
     else:
-        sum_left, sum_right = sum_in(*below, n_classes), 0.0
+        sum_left, sum_right = sum_in(below[0], below[1], n_classes), 0.0
     for first in range(0, count, WARP):
         i = first + lane_number()
         place = i - n_wrapped + (count if i < n_wrapped else 0)

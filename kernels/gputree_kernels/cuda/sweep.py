@@ -46,7 +46,7 @@ def _is_mixed(bins: Bins, slot: Pointer, bin: int) -> bool:
 def sweep(work: Work, bins: Bins, batch: Batch, offers: Floats) -> None:
     """Leaves the histograms cumulative."""
     rules, n_planes, n_classes = work.rules, planes_of(work), int(work.rules[at.N_CLASSES])
-    for number in warp_items(batch.count):
+    for number in warp_items(batch.n_slots):
         slot, sums = slot_at(batch, number), bin_at(batch, number, 0, n_planes)
         node, gaps = node_at(work, slot[slot_has.NODE]), ahead(sums, GAPS * n_planes)
         _accumulate(sums, n_planes, slot[slot_has.SHIFT] == TABLE_BINS)

@@ -36,8 +36,8 @@ class Bins(NamedTuple):
 class Tiles(NamedTuple):
     """Nodes cut into pieces of equal work. Kernels fill the list in no particular order."""
 
-    entries: Ints  # (count, 2): the node's number in some list, and the tile's first sample in it
-    count: Longs  # (1,)
+    entries: Ints  # (n_tiles, 2): the node's number in some list, and the tile's first sample in it
+    n_tiles: Longs  # (1,)
     size: int
 
 
@@ -57,17 +57,17 @@ N_ENTRIES = N_BINS + 1
 class Batch(NamedTuple):
     """Slots that are worked on together."""
 
-    slots: Longs  # (count, SLOT_WIDTH)
-    histograms: Floats  # (count, N_ENTRIES, n_planes); see `bounds`
-    bounds: Floats  # (count, N_BINS)
+    slots: Longs  # (n_slots, SLOT_WIDTH)
+    histograms: Floats  # (n_slots, N_ENTRIES, n_planes); see `bounds`
+    bounds: Floats  # (n_slots, N_BINS)
     first: int  # its place among all the slots of a search
-    count: int
+    n_slots: int
 
 
 class Pool(NamedTuple):
     """The samples in the live bins of a batch, bin by bin."""
 
-    ends: Ints  # (batch.count, N_BINS): where each bin's samples end, or DEAD
+    ends: Ints  # (batch.n_slots, N_BINS): where each bin's samples end, or DEAD
     keys: Longs
     positions: Ints
 
@@ -108,7 +108,7 @@ def bin_at(batch: Batch, slot: int, bin: int, n_planes: int) -> Pointer:
 @device
 def list_tiles(tiles: Tiles, number: int, node: Pointer) -> None:
     n_tiles = (int(node[at.COUNT]) + tiles.size - 1) // tiles.size
-    entries = ahead(tiles.entries, 2 * add_to(tiles.count, 0, n_tiles))
+    entries = ahead(tiles.entries, 2 * add_to(tiles.n_tiles, 0, n_tiles))
     for tile in range(n_tiles):
         entries[2 * tile], entries[2 * tile + 1] = number, tile * tiles.size
 
