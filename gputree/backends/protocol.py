@@ -61,7 +61,9 @@ class Dataset(Protocol):
         ...
 
 
-class Backend(Protocol):
+class Growing(Protocol):
+    """The half of a backend that grows trees. A cluster has only this half."""
+
     name: str
 
     @property
@@ -77,6 +79,8 @@ class Backend(Protocol):
 
     def prepare(self, table: Table, task: Task) -> Dataset: ...
 
+
+class Backend(Growing, Protocol):
     def apply(self, trees: PackedTrees, table: Table) -> Array:
         """(n_rows, n_trees) int32: the leaf of each row, as a row of `trees.values`."""
         ...

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,41 +38,55 @@ def fit(
     seed: Annotated[
         int, typer.Option("--seed", "--random-state", min=0, help="For every random choice.")
     ] = 0,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Fit on this Dask cluster, with no score. FILE is a pattern."
+        ),
+    ] = None,
     running: Running,
     columns: Columns,
     parameters: Parameters,
     reading: Reading,
 ) -> None:
     """Score a model on held-out rows, then fit it on all rows, print it and save it."""
+    from gputree.cli import cluster
     from gputree.cli.held_out import held_out_masks, shuffled_rows
     from gputree.cli.inputs import read_training_data
 
-    check_destination(output, file)
+    check_destination(output, *(cluster.matching(file) if scheduler else [file]))
     if task == Task.AUTO and algorithm in (Algorithm.ID3, Algorithm.C45):
         task = Task.CLASSIFICATION
     target_type: Any = {Task.AUTO: "infer", Task.REGRESSION: "number"}.get(task, "any")
-    X, y, categorical = read_training_data(file, target, columns, reading, target_type)
-    if task == Task.AUTO:
-        is_named = target in (columns.categorical or ())
-        task = Task.CLASSIFICATION if is_named else infer_task(y)
-    model = make_estimator(algorithm, task, parameters, seed).set_params(
-        categorical_features=categorical or "from_dtype",
-        verbose=int(sys.stderr.isatty()),
-        **running.parameters(),
-    )
-    masks = held_out_masks(shuffled_rows(y, task == Task.CLASSIFICATION, seed), test_size, cv)
-    start = time.perf_counter()
-    model.fit(X, y)
-    seconds = time.perf_counter() - start
-    scores = _held_out_scores(model, X, y, masks)
+    if scheduler and cv:
+        raise ValueError("--cv does not work with --scheduler. Use `gputree evaluate` on a file.")
+    with cluster.connected(scheduler) if scheduler else nullcontext():
+        read = cluster.read_partitions if scheduler else read_training_data
+        X, y, categorical = read(file, target, columns, reading, target_type)
+        targets, n_rows = cluster.some_targets(y) if scheduler else (y, len(y))
+        if task == Task.AUTO:
+            is_named = target in (columns.categorical or ())
+            task = Task.CLASSIFICATION if is_named else infer_task(targets)
+        model = make_estimator(algorithm, task, parameters, seed).set_params(
+            categorical_features=categorical or "from_dtype",
+            verbose=int(sys.stderr.isatty()),
+            **running.parameters(),
+        )
+        by_class = task == Task.CLASSIFICATION
+        masks = [] if scheduler else held_out_masks(shuffled_rows(y, by_class, seed), test_size, cv)
+        start = time.perf_counter()
+        model.fit(X, y)
+        seconds = time.perf_counter() - start
+    scores = _held_out_scores(model, X, y, masks) if masks else []
     if output:
         model.set_params(verbose=0).save(output)  # the same bytes with a terminal or without
 
     depth = model.get_params().get("max_depth")
     is_small = hasattr(model, "tree_") and model.tree_.node_count < 2 ** (DEEPEST_SHOWN_WHOLE + 1)
     shown = None if is_small or (depth and depth <= DEEPEST_SHOWN_WHOLE) else SHOWN_DEPTH
+    n_columns = model.n_features_in_
     typer.echo(model_text(model, shown))
-    typer.echo(f"Task: {task} of {target!r}, on {X.num_rows:,} rows and {X.num_columns:,} columns")
+    typer.echo(f"Task: {task} of {target!r}, on {n_rows:,} rows and {n_columns:,} columns")
     typer.echo(f"Model: {size_text(model)}")
     for line in scores:
         typer.echo(line)

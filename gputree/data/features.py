@@ -169,15 +169,22 @@ def _warn_if_id(name: str, column: Column, rows: np.ndarray | None) -> bool:
         return False
     n_distinct = len(column.present_levels(rows))
     n_known = np.count_nonzero((column.values if rows is None else column.values[rows]) >= 0)
-    if n_distinct <= max(ID_MIN_VALUES, ID_MIN_SHARE * n_known):
-        return False
+    if found := is_id(n_distinct, int(n_known)):
+        warn_of_id(name, n_distinct, int(n_known))
+    return found
+
+
+def is_id(n_distinct: int, n_known: int) -> bool:
+    return n_distinct > max(ID_MIN_VALUES, ID_MIN_SHARE * n_known)
+
+
+def warn_of_id(name: str, n_distinct: int, n_known: int) -> None:
     warnings.warn(
         f"Column {name!r} looks like an ID ({n_distinct:,} different values in {n_known:,} rows) "
         "and is left out. Name it in categorical_features to keep it.",
         UserWarning,
         stacklevel=_levels_to_caller(),
     )
-    return True
 
 
 def _levels_to_caller() -> int:

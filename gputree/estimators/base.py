@@ -1,10 +1,10 @@
 """What every estimator has: a backend, a schema, and ways to be read and shipped."""
 
 import os
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,11 +13,17 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from .. import backends
 from ..backends.protocol import Backend, Result
+from ..cluster import NAME, OnCluster, is_dask
 from ..data.schema import Schema
 from ..data.table import Array, Table
 from ..export.explain import explain
 from ..export.to_sklearn import to_sklearn
+from ..growth.cart import Problem, grow_trees
+from ..growth.progress import Report
+from ..model.tree import Tree
 from . import saving
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class BaseModel(BaseEstimator):
@@ -92,6 +98,20 @@ class BaseModel(BaseEstimator):
         )
         return result
 
+    def _grow_two_way(
+        self, problem: Problem, seeds: Sequence[int], report: Report | None
+    ) -> list[Tree]:
+        if isinstance(problem.table, OnCluster):
+            from ..cluster.backend import grow_on_cluster
+
+            trees = grow_on_cluster(problem, seeds, report, self.backend, self.n_jobs)
+            self.backend_ = NAME
+            return trees
+        work = problem.controls.work(problem.sampler.n_rows, len(seeds))
+        return self._fit_on_backend(
+            work, problem.table, lambda backend: grow_trees(backend, problem, seeds, report)
+        )
+
     def _predict_on_backend(
         self, work: backends.Work, table: Table, job: Callable[[Backend], Array]
     ) -> Array:
@@ -106,6 +126,21 @@ class BaseModel(BaseEstimator):
         # A model that was fitted on a GPU must still predict on a machine with none.
         name = "auto" if self.backend == "cuda" and backends.cuda_problem() else self.backend
         return backends.run(name, self.n_jobs, work, table, job_in_place)
+
+
+def lazy_on_dask(method: Method) -> Method:
+    """Let a method that answers for each row take a Dask collection, and return a Dask array."""
+
+    @wraps(method)
+    def answer(self: BaseModel, X: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X)
+        from ..cluster.predict import predict_lazily
+
+        self._check_fitted()
+        return predict_lazily(self, method.__name__, X)
+
+    return cast(Method, answer)
 
 
 def array_module(table: Table) -> Any:

@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ..backends.multiway import stages_of
-from ..growth.multiway import Labelled, Pessimism, grow_c45
+from ..cluster import OnCluster, not_on_cluster
+from ..growth.multiway import Pessimism, grow_c45
 from ..growth.multiway_rules import C45Rules
 from ..growth.progress import Report
 from ..model.multiway import MultiwayTree
 from .multiway import MultiwayClassifier
 from .single import ON_VALIDATION
+from .training import Training
 
 MAX_TOTAL_WEIGHT = 2.0**52  # beyond it, single rows are lost in sums
 
@@ -79,7 +81,16 @@ class C45Classifier(MultiwayClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if isinstance(X, OnCluster):
+            raise not_on_cluster(
+                "C4.5, which counts every cut of a column and prunes on the rows,",
+                "Use ID3Classifier or DecisionTreeClassifier.",
+            )
+        return super()._read_training(X, y, sample_weight)
+
+    def _grow_tree(self, training: Training, max_depth: int, report: Report | None) -> MultiwayTree:
+        data = training.labelled()
         total = _total_weight(data.weights)
         min_split, min_leaf = self._sizes(total)
         min_weight = max(min_leaf, self.min_weight_fraction_leaf * total)

@@ -10,13 +10,12 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..data.table import Array, Table
 from ..growth import pruning
-from ..growth.cart import Problem, grow_trees
+from ..growth.cart import Problem
 from ..growth.progress import progress_bar
-from ..growth.sampling import Sampler
 from ..growth.validation import End
 from ..model.tree import Tree
 from . import controls
-from .base import on_host
+from .base import lazy_on_dask, on_host
 from .single import SingleTree
 from .training import Training, read_training
 from .two_way import TwoWayClassifier, TwoWayModel, TwoWayRegressor
@@ -36,6 +35,7 @@ class BaseDecisionTree(SingleTree, TwoWayModel):
         "ccp_alpha": pruning.prune_by_complexity,
     }
 
+    @lazy_on_dask
     def apply(self, X: Any) -> Array:
         """The leaf of each row, as an index into the arrays of `tree_`."""
         return self._apply(self._encode(X), self._pack())[:, 0].astype(np.intp)
@@ -52,14 +52,12 @@ class BaseDecisionTree(SingleTree, TwoWayModel):
 
     def _grow(self, training: Training) -> None:
         table = training.table
-        sampler = Sampler.of(table.n_rows, training.weights)
+        sampler = training.sampler()
         limits = controls.read_controls(self, sampler.n_rows, table.n_columns)
         problem = Problem(table, training.targets, training.n_classes, sampler, limits)
         seed = controls.read_seed(self.random_state) if limits.n_drawn < table.n_columns else 0
         with progress_bar(self.verbose) as report:
-            (self.tree_,) = self._fit_on_backend(
-                problem.work(1), table, lambda backend: grow_trees(backend, problem, [seed], report)
-            )
+            (self.tree_,) = self._grow_two_way(problem, [seed], report)
         self._set_training(training)
         self.max_features_ = limits.n_drawn
 

@@ -9,14 +9,15 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
+from ..cluster import is_dask, not_on_cluster, opened
 from ..data.limits import MAX_ROWS
 from ..data.table import Array
-from ..growth.cart import Problem, grow_trees
+from ..growth.cart import Problem
 from ..growth.progress import progress_bar
 from ..growth.sampling import Sampler, tree_seeds
 from ..model.tree import Tree, offsets_of
 from . import controls, out_of_bag
-from .base import BaseModel, array_module, on_host
+from .base import BaseModel, array_module, lazy_on_dask, on_host
 from .cart import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .training import Training, read_training
 from .two_way import TwoWayClassifier, TwoWayModel, TwoWayRegressor
@@ -52,7 +53,13 @@ class BaseForest(TwoWayModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. With `bootstrap`, weights are the odds that a row is drawn."""
         controls.check_parameters(self)
-        training, sampler = self._read_samples(X, y, sample_weight)
+        if self.oob_score and is_dask(X):
+            raise not_on_cluster("oob_score", "Score the forest on held-out partitions.")
+        with opened(X, y, sample_weight) as X:
+            self._grow(*self._read_samples(X, y, sample_weight))
+        return self
+
+    def _grow(self, training: Training, sampler: Sampler) -> None:
         table, members = training.table, self._kept_members(training)
         limits = controls.read_controls(self, sampler.n_rows, table.n_columns)
         problem = Problem(table, training.targets, training.n_classes, sampler, limits)
@@ -60,11 +67,7 @@ class BaseForest(TwoWayModel):
             controls.read_seed(self.random_state), len(members), int(self.n_estimators)
         ):
             with progress_bar(self.verbose) as report:
-                trees = self._fit_on_backend(
-                    problem.work(len(seeds)),
-                    table,
-                    lambda backend: grow_trees(backend, problem, seeds, report),
-                )
+                trees = self._grow_two_way(problem, seeds, report)
             members += self._as_members(trees, seeds, training, sampler, limits.n_drawn)
         estimates = {}
         if self.oob_score:
@@ -74,8 +77,8 @@ class BaseForest(TwoWayModel):
             self.__dict__.pop(name, None)
         self.__dict__.update(estimates, estimators_=members)
         self._set_training(training)
-        return self
 
+    @lazy_on_dask
     def apply(self, X: Any) -> Array:
         """(n_rows, n_estimators): the leaf of each row in each tree."""
         table, packed = self._encode(X), self._pack()
@@ -104,8 +107,11 @@ class BaseForest(TwoWayModel):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, in ascending order and with repeats."""
         self._check_fitted()
-        if not all(hasattr(member, "_bag") for member in self.estimators_):
-            raise AttributeError("A model file does not hold estimators_samples_. A pickle does.")
+        if not all(getattr(member, "_bag", None) for member in self.estimators_):
+            raise AttributeError(
+                "A model file does not hold estimators_samples_. A pickle does, unless the forest "
+                "was fitted with weights on a Dask cluster."
+            )
         all_counts = (member._bag.counts(member.random_state) for member in self.estimators_)
         return [np.repeat(np.arange(len(counts), dtype=np.int32), counts) for counts in all_counts]
 
@@ -129,22 +135,20 @@ class BaseForest(TwoWayModel):
         class_weight = None if per_tree else class_weight
         training = read_training(self, X, y, sample_weight, class_weight, by_weight=True)
         n_draws = self._count_draws(training) if self.bootstrap else None
-        labels = training.targets if per_tree else None
-        return training, Sampler.of(training.table.n_rows, training.weights, n_draws, labels)
+        return training, training.sampler(n_draws, per_tree)
 
     def _count_draws(self, training: Training) -> int:
-        n_rows, weights = training.table.n_rows, training.weights
         if self.max_samples is None:
-            return n_rows if weights is None else int(np.count_nonzero(weights))
+            return training.n_weighted_rows()
         if isinstance(self.max_samples, Integral):
             return int(self.max_samples)
-        n_draws = self.max_samples * (n_rows if weights is None else weights.sum())
+        n_draws = self.max_samples * training.total_weight()
         if n_draws > MAX_ROWS:
             raise ValueError(
                 f"max_samples={self.max_samples} is a share of the total weight, and asks for "
                 f"{n_draws:.3g} draws. The limit is {MAX_ROWS:,}: give max_samples as an integer."
             )
-        if weights is not None and n_draws < min(FEW_DRAWS, self.max_samples * n_rows / 2):
+        if n_draws < min(FEW_DRAWS, self.max_samples * training.n_rows() / 2):
             warnings.warn(
                 f"max_samples={self.max_samples} is a share of the total weight, which leaves each "
                 f"tree only {max(int(n_draws), 1)} of the rows. Give max_samples as an integer.",
@@ -174,7 +178,7 @@ class BaseForest(TwoWayModel):
                 "that was not read from a model file. Set oob_score=False."
             )
         if self.n_estimators == len(self):
-            warnings.warn("A warm start grows no trees unless n_estimators rises.", stacklevel=3)
+            warnings.warn("A warm start grows no trees unless n_estimators rises.", stacklevel=4)
         return list(self.estimators_)
 
     def _new_member(self) -> Any:

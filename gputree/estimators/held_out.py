@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..cluster import is_dask, not_on_cluster
 from ..data.schema import Schema
 from ..data.table import Table
 from ..data.targets import check_weights, encode_classes, encode_numbers
@@ -25,6 +26,8 @@ def read_validation(
 ) -> Validation:
     if X is None or y is None:
         raise ValueError("Pruning on validation rows needs both X_val and y_val.")
+    if is_dask(X) or is_dask(y):
+        raise not_on_cluster("Pruning on validation rows", "Pass X_val.compute(), and so on.")
     try:
         table = schema.encode(X)
         given = check_weights(sample_weight, table.n_rows)

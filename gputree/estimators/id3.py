@@ -1,19 +1,20 @@
 """ID3: information gain, and one branch per category."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from ..backends.multiway import stages_of
-from ..growth.cart import grow_trees
-from ..growth.multiway import Labelled, grow_id3
+from ..cluster import NAME, OnCluster
+from ..growth.cart import Problem
+from ..growth.multiway import grow_id3
 from ..growth.multiway_rules import ID3Rules
 from ..growth.progress import Report
-from ..growth.two_way_id3 import as_cart, from_cart, is_two_way
+from ..growth.two_way_id3 import as_cart, from_cart
 from ..model.multiway import MultiwayTree
 from .multiway import MultiwayClassifier
+from .training import Training
 
 
 class ID3Classifier(MultiwayClassifier):
@@ -77,19 +78,26 @@ class ID3Classifier(MultiwayClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
-        sizes = self._sizes(int(np.count_nonzero(data.weights)))
+    def _grow_tree(self, training: Training, max_depth: int, report: Report | None) -> MultiwayTree:
+        table = training.table
+        order = training.class_order
+        assert order is not None
+        sizes = self._sizes(training.n_weighted_rows())
         rules = ID3Rules(*sizes, self.min_weight_fraction_leaf, self.min_gain)
-        if is_two_way(data.table):
-            problem = as_cart(data, rules, max_depth)
-            (tree,) = self._fit_on_backend(
-                problem.work(1),
-                data.table,
-                lambda backend: grow_trees(backend, problem, [0], report),
-            )
-            return from_cart(tree, rules, data.class_order)
+        if training.is_two_way():
+            limits = as_cart(rules, max_depth, table.n_columns)
+            problem = Problem(table, training.targets, len(order), training.sampler(), limits)
+            return from_cart(self._grow_two_way(problem, [0], report)[0], rules, order)
+        if isinstance(table, OnCluster):
+            from ..cluster import id3
+
+            own = self.backend, self.n_jobs
+            tree = id3.grow_id3(cast(Any, table), order, rules, max_depth, report, *own)
+            self.backend_ = NAME
+            return tree
+        data = training.labelled()
         return self._fit_on_backend(
             data.work(max_depth),
-            data.table,
+            table,
             lambda backend: grow_id3(stages_of(backend), data, rules, max_depth, report),
         )

@@ -14,14 +14,13 @@ from ..backends.multiway import PREDICT_KERNELS
 from ..backends.multiway_routing import Router
 from ..backends.numpy_backend import NumpyBackend
 from ..data.table import Array, Table
-from ..growth.multiway import Labelled
 from ..growth.multiway_assembly import prune_to_leaves
 from ..growth.progress import Report, progress_bar
 from ..growth.pruning import prune_to_depth
 from ..growth.validation import End
 from ..model.multiway import MultiwayTree
 from . import controls
-from .base import take_labels
+from .base import lazy_on_dask, take_labels
 from .single import SingleTree
 from .training import Training, read_training
 
@@ -51,11 +50,13 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
     }
     _cuts = {"max_depth": prune_to_depth, "max_leaf_nodes": prune_to_leaves}
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The most likely class of each row. An even vote goes to the first in declared order."""
         votes = self._route(X, Router.votes)
         return take_labels(self.classes_, votes)
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """(n_rows, n_classes): the share of each of `classes_` where the row ends."""
         return self._route(X, Router.class_shares)
@@ -65,6 +66,7 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @lazy_on_dask
     def apply(self, X: Any) -> Array:
         """The leaf of each row or, if it has no branch at some split, that split's node."""
         return self._route(X, Router.stops)
@@ -74,7 +76,7 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
         self._check_fitted()
         return 1
 
-    def _grow_tree(self, data: Labelled, max_depth: int, report: Report | None) -> MultiwayTree:
+    def _grow_tree(self, training: Training, max_depth: int, report: Report | None) -> MultiwayTree:
         raise NotImplementedError
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -82,13 +84,9 @@ class MultiwayClassifier(ClassifierMixin, SingleTree):
         return read_training(self, X, y, sample_weight, self.class_weight, declared=True)
 
     def _grow(self, training: Training) -> None:
-        table = training.table
-        weights = np.ones(table.n_rows) if training.weights is None else training.weights
-        assert training.class_order is not None
-        data = Labelled(table, training.targets, training.class_order, weights)
         max_depth = min(self.max_depth or controls.UNLIMITED, controls.UNLIMITED)
         with progress_bar(self.verbose) as report:
-            tree = self._grow_tree(data, max_depth, report)
+            tree = self._grow_tree(training, max_depth, report)
         self.tree_ = prune_to_leaves(tree, self.max_leaf_nodes) if self.max_leaf_nodes else tree
         self._set_schema(training.schema)
         self.classes_: Any = training.classes

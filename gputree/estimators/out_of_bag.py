@@ -31,7 +31,7 @@ def estimate(
         warnings.warn(
             "Some rows were drawn by every tree, and are left out of the out-of-bag score. "
             "Grow more trees for a reliable one.",
-            stacklevel=3,
+            stacklevel=4,
         )
     if training.classes is None:
         estimates = {"oob_prediction_": means[:, 0]}

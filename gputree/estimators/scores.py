@@ -8,7 +8,8 @@ from sklearn.utils._param_validation import validate_params
 
 from .. import backends
 from ..backends.multiway import stages_of
-from ..data.schema import Feature, count_rows, learn_schema
+from ..cluster import OnCluster, opened
+from ..data.schema import Feature, Schema, count_rows, learn_schema
 from ..data.targets import check_weights, encode_classes
 from ..export.wording import printable, time_text, time_value, whole_value
 from ..growth.multiway import Labelled, weight_unit
@@ -79,6 +80,20 @@ def score_features(
         In the order of the columns: named tuples of `feature`, `gain`, `intrinsic_value`,
         `gain_ratio`, `gini` and `threshold`.
     """
+    with opened(X, y, sample_weight) as X:
+        if isinstance(X, OnCluster):
+            schema, found = _score_partitions(X, categorical_features)
+        else:
+            schema, found = _score(X, y, sample_weight, categorical_features, backend, n_jobs)
+    return FeatureScores(
+        FeatureScore(feature.name, *figures, _decode(feature, threshold))  # type: ignore[call-arg]
+        for feature, (*figures, threshold) in zip(schema.features, found.tolist(), strict=True)
+    )
+
+
+def _score(
+    X: Any, y: Any, sample_weight: Any, categorical_features: Any, backend: str, n_jobs: int | None
+) -> tuple[Schema, np.ndarray]:
     n_rows = count_rows(X)
     weights = _read_weights(sample_weight, n_rows)
     _, classes, order = encode_classes(y, n_rows)
@@ -88,10 +103,15 @@ def score_features(
     found = backends.run(
         backend, n_jobs, data.work(1), table, lambda chosen: score_columns(stages_of(chosen), data)
     )
-    return FeatureScores(
-        FeatureScore(feature.name, *figures, _decode(feature, threshold))  # type: ignore[call-arg]
-        for feature, (*figures, threshold) in zip(schema.features, found.tolist(), strict=True)
-    )
+    return schema, found
+
+
+def _score_partitions(source: Any, categorical_features: Any) -> tuple[Schema, np.ndarray]:
+    from ..cluster import branches
+    from .cluster_training import read_partitions
+
+    training = read_partitions(source, True, categorical_features, keep_ids=True)
+    return training.schema, branches.score_columns(training.table, training.n_classes)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

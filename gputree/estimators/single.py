@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
+from ..cluster import is_dask, not_on_cluster, opened
 from ..data.table import Array, Table
 from ..export.webpage import notebook_view
 from ..growth.validation import End, prune_on_validation, squared_error, wrong_label
@@ -44,25 +45,28 @@ class SingleTree(BaseModel):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Grow the tree. `X` is an array or a table, on the host or on a GPU.
+        """Grow the tree. `X` is an array or a table, on the host, a GPU or a Dask cluster.
 
         With `pruning="pre"` or `"post"`, the tree is pruned on `X_val` and `y_val`. Without them,
         a `validation_fraction` of the rows is held out.
         """
-        training, validation = self._read_training(X, y, sample_weight), None
-        if any(each is not None for each in (X_val, y_val, sample_weight_val)):
-            if self.pruning not in ON_VALIDATION:
-                raise ValueError(
-                    f"Validation rows were given, but pruning={self.pruning!r} does not use them. "
-                    "Set pruning to 'pre' or 'post'."
+        if self.pruning in ON_VALIDATION and X_val is None and is_dask(X):
+            raise not_on_cluster("Holding out rows", "Pass X_val and y_val, in local memory.")
+        with opened(X, y, sample_weight) as X:
+            training, validation = self._read_training(X, y, sample_weight), None
+            if any(each is not None for each in (X_val, y_val, sample_weight_val)):
+                if self.pruning not in ON_VALIDATION:
+                    raise ValueError(
+                        f"Validation rows were given, but pruning={self.pruning!r} does not use "
+                        "them. Set pruning to 'pre' or 'post'."
+                    )
+                validation = read_validation(
+                    self, training.schema, training.classes, X_val, y_val, sample_weight_val
                 )
-            validation = read_validation(
-                self, training.schema, training.classes, X_val, y_val, sample_weight_val
-            )
-        elif self.pruning in ON_VALIDATION:
-            seed = read_seed(self.random_state)
-            training, validation = hold_out(training, self.validation_fraction, seed)
-        self._grow(training)
+            elif self.pruning in ON_VALIDATION:
+                seed = read_seed(self.random_state)
+                training, validation = hold_out(training, self.validation_fraction, seed)
+            self._grow(training)
         if validation is not None:
             self._prune_on(validation, top_down=self.pruning == "pre")
         return self

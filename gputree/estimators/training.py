@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from ..cluster import OnCluster
 from ..data.limits import check_shape
 from ..data.schema import Schema, count_rows, learn_schema
 from ..data.table import Table
 from ..data.targets import check_weights, encode_classes, encode_numbers
+from ..growth.multiway import Labelled
+from ..growth.sampling import Sampler, total_weight
+from ..growth.two_way_id3 import is_two_way
 
 MAX_TOTAL_WEIGHT = 1e307
 
@@ -27,6 +31,27 @@ class Training(NamedTuple):
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
+    def sampler(self, n_draws: int | None = None, is_balanced: bool = False) -> Sampler:
+        labels = self.targets if is_balanced else None
+        return Sampler.of(self.table.n_rows, self.weights, n_draws, labels)
+
+    def labelled(self) -> Labelled:
+        weights = np.ones(self.table.n_rows) if self.weights is None else self.weights
+        assert self.class_order is not None
+        return Labelled(self.table, self.targets, self.class_order, weights)
+
+    def is_two_way(self) -> bool:
+        return is_two_way(self.table, self.weights)
+
+    def n_rows(self) -> int:
+        return self.table.n_rows
+
+    def n_weighted_rows(self) -> int:
+        return self.n_rows() if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def total_weight(self) -> float:
+        return self.n_rows() if self.weights is None else total_weight(self.weights)
+
 
 def read_training(
     model: Any,
@@ -42,6 +67,11 @@ def read_training(
 
     With `declared`, a categorical dtype's own list counts, with values that no row has.
     """
+    if isinstance(X, OnCluster):
+        from .cluster_training import read_partitions
+
+        kinds = isinstance(model, ClassifierMixin), model.categorical_features
+        return read_partitions(X, *kinds, class_weight, by_weight=by_weight, declared=declared)
     n_rows = count_rows(X)
     check_shape(n_rows, 1)  # before the targets of too many rows are read
     weights = _check_weights(sample_weight, n_rows)
@@ -51,7 +81,7 @@ def read_training(
             counted = weights if by_weight or weights is None else weights > 0
             totals = np.bincount(targets, counted, len(classes))
             with np.errstate(over="ignore"):  # the check names it
-                factors = _class_factors(class_weight, classes, totals)
+                factors = class_factors(class_weight, classes, totals)
                 weights = _check_product(factors[targets] * (1 if weights is None else weights))
     else:
         classes, targets, order = None, encode_numbers(y, n_rows), None
@@ -60,7 +90,7 @@ def read_training(
     return Training(schema, table, targets, classes, weights, order)
 
 
-def _class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if not isinstance(class_weight, Mapping):
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
     if not all(
@@ -82,11 +112,15 @@ def _check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     weights = check_weights(sample_weight, n_rows)
     with np.errstate(over="ignore"):
         if weights is not None and weights.sum() > MAX_TOTAL_WEIGHT:
-            raise ValueError(
-                f"sample_weight adds up to more than the limit of {MAX_TOTAL_WEIGHT:g}. "
-                "Divide it by its largest value: only the ratios matter."
-            )
+            raise too_heavy()
     return weights
+
+
+def too_heavy() -> ValueError:
+    return ValueError(
+        f"sample_weight adds up to more than the limit of {MAX_TOTAL_WEIGHT:g}. "
+        "Divide it by its largest value: only the ratios matter."
+    )
 
 
 def _check_product(weights: np.ndarray) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from ..backends import Work
 from ..data.table import Array, Table
 from ..model.packed import PackedTrees, pack
 from ..model.tree import Tree
-from .base import BaseModel, take_labels
+from .base import BaseModel, lazy_on_dask, take_labels
 from .training import Training
 
 NUMPY_SECONDS_PER_ROW = 5e-7  # for each tree
@@ -61,6 +61,7 @@ def _work(table: Table, packed: PackedTrees) -> Work:
 
 
 class TwoWayClassifier(ClassifierMixin, TwoWayModel):
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The most likely class of each row. An even vote goes to the first in `classes_`."""
         table, packed = self._encode(X), self._pack()
@@ -68,6 +69,7 @@ class TwoWayClassifier(ClassifierMixin, TwoWayModel):
         votes = self._predict_on_backend(work, table, lambda backend: backend.vote(packed, table))
         return take_labels(self.classes_, votes)
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """(n_rows, n_classes): the share of each of `classes_` in the row's leaf or leaves."""
         return self._average(X)
@@ -79,6 +81,7 @@ class TwoWayClassifier(ClassifierMixin, TwoWayModel):
 
 
 class TwoWayRegressor(RegressorMixin, TwoWayModel):
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The mean target in each row's leaf or leaves."""
         return self._average(X)[:, 0]

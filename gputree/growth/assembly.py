@@ -7,7 +7,7 @@ import numpy as np
 from gputree_kernels import layout as at
 from gputree_kernels.arrays.segments import spread
 
-from ..backends.protocol import Backend
+from ..backends.protocol import Growing
 from ..data.table import Array
 from ..model.tree import LEAF, UNDEFINED, Tree, offsets_of
 
@@ -18,7 +18,7 @@ class Preorder:
     Fields are read one at a time, so that the records are never all copied at once.
     """
 
-    def __init__(self, backend: Backend, records: list[Array]) -> None:
+    def __init__(self, backend: Growing, records: list[Array]) -> None:
         self._backend = backend
         xp = backend.xp
         self._records = records if xp is np else [xp.concatenate(records)]  # fewer launches

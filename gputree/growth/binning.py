@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree_kernels.rules import midpoint
 
-from ..backends.protocol import Backend
+from ..backends.protocol import Growing
 from ..data.table import Table
 from ..model.tree import Tree
 from .sampling import Sampler
@@ -18,7 +18,7 @@ BLOCK_ROWS = 2**16  # temporaries of this size stay in the cache
 
 
 def bin_table(
-    backend: Backend, table: Table, sampler: Sampler, max_bins: int
+    backend: Growing, table: Table, sampler: Sampler, max_bins: int
 ) -> tuple[Table, Edges]:
     table = table.to_host()
     weights = sampler.weights if sampler.n_draws is None else None

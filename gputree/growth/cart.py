@@ -11,7 +11,7 @@ from gputree_kernels import layout as at
 from gputree_kernels.primitives import xlog2x
 
 from ..backends import Work
-from ..backends.protocol import Backend, Task
+from ..backends.protocol import Growing, Task
 from ..data.table import Array, Table
 from ..model.tree import Tree
 from .assembly import Preorder, assemble
@@ -42,6 +42,11 @@ class Controls:
     ccp_alpha: float
     max_bins: int | None
 
+    def work(self, n_rows: int, n_trees: int) -> Work:
+        levels = min(self.max_depth, 1.3 * math.log2(n_rows))
+        cells = n_trees * n_rows * self.n_drawn
+        return Work(levels * (cells * NUMPY_SECONDS_PER_CELL + NUMPY_SECONDS_PER_LEVEL), "grow")
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -51,15 +56,9 @@ class Problem:
     sampler: Sampler
     controls: Controls
 
-    def work(self, n_trees: int) -> Work:
-        n_rows = self.sampler.n_rows
-        levels = min(self.controls.max_depth, 1.3 * math.log2(n_rows))
-        cells = n_trees * n_rows * self.controls.n_drawn
-        return Work(levels * (cells * NUMPY_SECONDS_PER_CELL + NUMPY_SECONDS_PER_LEVEL), "grow")
-
 
 def grow_trees(
-    backend: Backend, problem: Problem, seeds: Sequence[int], report: Report | None = None
+    backend: Growing, problem: Problem, seeds: Sequence[int], report: Report | None = None
 ) -> list[Tree]:
     """A tree for each seed."""
     table, controls, edges = problem.table, problem.controls, None
@@ -142,7 +141,7 @@ def _finish(tree: Tree, problem: Problem, edges: Edges | None) -> Tree:
 
 
 def _close_outranked(
-    backend: Backend, problem: Problem, records: list[Array], frontier: Array
+    backend: Growing, problem: Problem, records: list[Array], frontier: Array
 ) -> None:
     """Stop below the splits that best-first growth will not reach. New splits only add rivals."""
     n_splits = (problem.controls.max_leaf_nodes or 0) - 1
@@ -163,7 +162,7 @@ def _close_outranked(
 class _ProgressReview:
     """Guesses the work left as rows x the levels that they may still go down."""
 
-    def __init__(self, backend: Backend, max_depth: int, report: Report) -> None:
+    def __init__(self, backend: Growing, max_depth: int, report: Report) -> None:
         self._backend, self._max_depth, self._report = backend, max_depth, report
         self._most = 1.0
 

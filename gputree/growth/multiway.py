@@ -21,6 +21,7 @@ from .multiway_assembly import assemble, collapse
 from .multiway_rules import C45Rules, ID3Rules, Rules
 from .multiway_splitter import Examples, MultiwaySplitter
 from .progress import Report
+from .sampling import total_weight
 
 MIDPOINT_ROUNDING = 2.0**-51  # of the larger neighbour
 NUMPY_SECONDS_PER_CELL = 1.5e-7  # in each level of a tree; for numbers, once for each class
@@ -35,12 +36,14 @@ class Labelled(NamedTuple):
     weights: np.ndarray
 
     def work(self, max_depth: float) -> Work:
-        n_rows = self.table.n_rows
-        n_levels = min(max_depth, math.log2(n_rows + 1))
-        n_numeric = int(np.count_nonzero(self.table.n_codes == 0))
-        n_passes = self.table.n_columns + n_numeric * (len(self.class_order) - 1)
-        seconds = n_rows * n_passes * n_levels * NUMPY_SECONDS_PER_CELL
-        return Work(seconds, SEARCH_KERNELS)
+        table = self.table
+        return multiway_work(table.n_codes, len(self.class_order), max_depth, table.n_rows)
+
+
+def multiway_work(n_codes: np.ndarray, n_classes: int, max_depth: float, n_rows: int) -> Work:
+    n_levels = min(max_depth, math.log2(n_rows + 1))
+    n_passes = len(n_codes) + int(np.count_nonzero(n_codes == 0)) * (n_classes - 1)
+    return Work(n_rows * n_passes * n_levels * NUMPY_SECONDS_PER_CELL, SEARCH_KERNELS)
 
 
 class Pessimism(NamedTuple):
@@ -53,8 +56,21 @@ def grow_id3(
 ) -> MultiwayTree:
     unit = weight_unit(data.weights)
     data = data._replace(weights=data.weights / unit)
-    rules = replace(rules, total_weight=data.weights.sum())
-    examples, values = prepare_examples(stages, data)
+    rules = replace(rules, total_weight=total_weight(data.weights))
+    examples, values = prepare_examples(stages, data, weight_step(rules.total_weight))
+    branches = id3_branches(stages, examples, values, rules, max_depth, report)
+    return assemble(*branches, data.table.n_columns, data.class_order, False, unit)
+
+
+def id3_branches(
+    stages: ArrayStages,
+    examples: Examples,
+    values: list[Array],
+    rules: ID3Rules,
+    max_depth: float,
+    report: Report | None,
+) -> tuple[Branching, np.ndarray, np.ndarray]:
+    """The tree, its thresholds, and which splits have a branch for gaps."""
     tree, high_ranks, has_gap_branch = _grow(stages, examples, rules, max_depth, report)
     thresholds = np.full(len(high_ranks), np.nan)
     for column, nodes in _numeric_splits(tree):
@@ -62,9 +78,7 @@ def grow_id3(
         nodes = nodes[tree.cut[nodes] < high_ranks[nodes]]
         below, above = look_up(stages, values[column], tree.cut[nodes], high_ranks[nodes])
         thresholds[nodes] = halfway(below, above)
-    return assemble(
-        tree, thresholds, has_gap_branch, data.table.n_columns, data.class_order, False, unit
-    )
+    return tree, thresholds, has_gap_branch
 
 
 def grow_c45(
@@ -97,12 +111,15 @@ def weight_unit(weights: np.ndarray) -> float:
     return math.ldexp(0.5, math.frexp(weights.max())[1])
 
 
-def prepare_examples(stages: ArrayStages, data: Labelled) -> tuple[Examples, list[Array]]:
+def prepare_examples(
+    stages: ArrayStages, data: Labelled, step: float | None = None
+) -> tuple[Examples, list[Array]]:
     """The rows with any weight, and the distinct values of each numeric column among them."""
     rows = None if data.weights.all() else np.flatnonzero(data.weights)
     picked = slice(None) if rows is None else rows
     ranks, values = stages.rank(data.table, rows)
-    weights, step = _whole_steps(data.weights[picked])
+    step = step or weight_step(total_weight(data.weights))
+    weights = np.maximum(np.rint(data.weights[picked] / step), 1.0) * step  # none rounds to 0
     classes = stages.xp.asarray(data.classes[picked])
     n_classes = len(data.class_order)
     return Examples(ranks, classes, n_classes, stages.xp.asarray(weights), step), values
@@ -118,10 +135,9 @@ def halfway(below: np.ndarray, above: np.ndarray) -> np.ndarray:
         return midpoint(below, above)
 
 
-def _whole_steps(weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Weights rounded so that every sum of them is exact, and their step. None rounds to 0."""
-    step = math.ldexp(1.0, max(math.frexp(weights.sum())[1], -900) - 52)
-    return np.maximum(np.rint(weights / step), 1.0) * step, step
+def weight_step(total: float) -> float:
+    """Weights are rounded to multiples of this, so that every sum of them is exact."""
+    return math.ldexp(1.0, max(math.frexp(total)[1], -900) - 52)
 
 
 def _grow(

@@ -32,6 +32,7 @@ class Examples(NamedTuple):
     n_classes: int
     weights: Array
     step: float  # of which every weight is a whole multiple
+    has_gaps: np.ndarray | None = None  # by column, if these rows are part of a larger table
 
 
 class MultiwaySplitter:
@@ -48,7 +49,10 @@ class MultiwaySplitter:
         self._stages, self._xp, self._to_host = stages, stages.xp, stages.backend.to_host
         self._examples, self._rules, self._max_depth = examples, rules, max_depth
         ranks = examples.ranks
-        self._has_gaps = self._to_host(ranks.cells.max(axis=1)) == ranks.gap
+        has_gaps = examples.has_gaps
+        if has_gaps is None:
+            has_gaps = self._to_host(ranks.cells.max(axis=1)) == ranks.gap
+        self._has_gaps = has_gaps
         self._source = (self._xp.arange(len(examples.weights), dtype=np.int32), examples.weights)
         self._waiting: list[tuple[np.ndarray, tuple[Array, Array]]] = []
 
@@ -114,15 +118,7 @@ class MultiwaySplitter:
         n_children = records[:, N_BRANCHES] + records[:, HAS_GAP_BRANCH]
         records[:, FIRST_CHILD] = self.n_nodes + starts_of(np, n_children)
         self.n_nodes += int(n_children.sum())
-        limit = MAX_TREE_CELLS // (self._examples.n_classes + NODE_CELLS)
-        if self.n_nodes > limit:
-            widest = n_children.argmax()
-            raise ValueError(
-                f"The tree would pass its limit of {limit:,} nodes. Every category gets a branch, "
-                f"and the column at position {records[widest, COLUMN]:.0f} makes "
-                f"{n_children[widest]:,.0f} at each split. Group its rare categories, drop it, set "
-                "max_depth, or use DecisionTreeClassifier."
-            )
+        check_size(self.n_nodes, self._examples.n_classes, records[:, COLUMN], n_children)
 
     def _queue_children(self, records: np.ndarray, entries: Entries, depths: np.ndarray) -> None:
         """Sort the entries by branch, and queue the children that get any."""
@@ -155,3 +151,16 @@ class MultiwaySplitter:
         costs = np.maximum(costs, 2 * len(ranks.gap) + self._examples.n_classes)
         budget = max(BATCH_ENTRIES, len(self._examples.weights))
         self._waiting += [(children[batch], source) for batch in batches(costs, budget)]
+
+
+def check_size(n_nodes: int, n_classes: int, columns: np.ndarray, n_children: np.ndarray) -> None:
+    """`columns` and `n_children` are those of the latest splits."""
+    limit = MAX_TREE_CELLS // (n_classes + NODE_CELLS)
+    if n_nodes > limit:
+        widest = n_children.argmax()
+        raise ValueError(
+            f"The tree would pass its limit of {limit:,} nodes. Every category gets a branch, "
+            f"and the column at position {columns[widest]:.0f} makes "
+            f"{n_children[widest]:,.0f} at each split. Group its rare categories, drop it, set "
+            "max_depth, or use DecisionTreeClassifier."
+        )

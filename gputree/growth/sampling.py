@@ -1,5 +1,7 @@
 """The rows and weights that each tree learns from. Every random draw is a hash of a counter."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,15 +35,55 @@ def tree_seeds(seed: int, start: int, stop: int) -> list[int]:
     return (hashes(np, seed, start, stop) >> np.uint64(32)).tolist()
 
 
+def draw_shares(xp: Any, seed: int, n_draws: int) -> Iterator[Array]:
+    """A bootstrap's numbers between 0 and 1, in batches."""
+    batch = HOST_DRAWS if xp is np else DEVICE_DRAWS
+    for start in range(0, n_draws, batch):
+        bits = hashes(xp, seed, start, min(start + batch, n_draws)) >> np.uint64(12)
+        yield bits.view(np.int64) * 2.0**-52
+
+
+def balancing_factors(xp: Any, n_draws: int, totals: Array, labels: Array) -> Array:
+    return n_draws / (xp.count_nonzero(totals) * totals[labels])
+
+
+def total_weight(weights: np.ndarray) -> float:
+    """A sum that depends on no order of additions, so that partitions arrive at the same."""
+    heaviest = float(weights.max())
+    return join_steps(total_steps(weights, heaviest), heaviest)
+
+
+def total_steps(weights: np.ndarray, heaviest: float) -> int:
+    """In steps of 2**-64 of the power of two above `heaviest`."""
+    rests, wholes = np.modf(np.ldexp(weights, 32 - math.frexp(heaviest)[1]))
+    fine = np.rint(rests * 2.0**32)
+    return (int(wholes.sum(dtype=np.int64)) << 32) + int(fine.sum(dtype=np.int64))
+
+
+def join_steps(steps: int, heaviest: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.ldexp(float(steps), math.frexp(heaviest)[1] - 64))
+
+
 def whole_scale(weights: np.ndarray) -> float:
     """The least power of two that makes every weight whole, or 0 if their total gets too large."""
-    scale = WHOLE_UNITS / float(power_above(weights.sum()))
+    scale = finest_scale(weights.sum())  # exact wherever the result is not 0
+    return coarsen_scale(scale, [unit_bits(weights, scale)])
+
+
+def finest_scale(total: float) -> float:
+    return WHOLE_UNITS / float(power_above(np.float64(total)))
+
+
+def unit_bits(weights: np.ndarray, scale: float) -> int:
+    """The bits that the scaled weights use, or 0 unless all are whole."""
     units = weights * scale
     whole = units.astype(np.int32)
-    if not np.array_equal(whole, units) or not whole.all():
-        return 0.0
-    bits = int(np.bitwise_or.reduce(whole))
-    return scale / (bits & -bits)
+    return int(np.bitwise_or.reduce(whole)) if np.array_equal(whole, units) and whole.all() else 0
+
+
+def coarsen_scale(scale: float, all_bits: list[int]) -> float:
+    return scale / min(bits & -bits for bits in all_bits) if all(all_bits) else 0.0
 
 
 @dataclass(frozen=True)
@@ -114,18 +156,14 @@ class Sampler:
         weights = counts[drawn].astype(np.float64)
         if self.labels is not None:
             labels = self.labels[drawn]
-            totals = xp.bincount(labels, weights)
-            weights *= self.n_draws / (xp.count_nonzero(totals) * totals[labels])
+            weights *= balancing_factors(xp, self.n_draws, xp.bincount(labels, weights), labels)
         return Sample(
             drawn.astype(np.int32) if self.rows is None else self.rows[drawn], weights, seed
         )
 
     def _count_draws(self, xp: Any, seed: int, n_draws: int) -> Array:
         counts = xp.zeros(self.n_rows, np.int32)
-        batch = HOST_DRAWS if xp is np else DEVICE_DRAWS
-        for start in range(0, n_draws, batch):
-            bits = hashes(xp, seed, start, min(start + batch, n_draws)) >> np.uint64(12)
-            shares = bits.view(np.int64) * 2.0**-52
+        for shares in draw_shares(xp, seed, n_draws):
             if self.weights is None:
                 picks = (shares * self.n_rows).astype(np.int32)
             else:

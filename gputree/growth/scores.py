@@ -34,16 +34,13 @@ def _columns_of(table: Table, columns: slice) -> Table:
 
 def _score_group(stages: ArrayStages, data: Labelled) -> np.ndarray:
     xp = stages.xp
-    (ranks, classes, n_classes, weights, step), values = prepare_examples(stages, data)
+    (ranks, classes, n_classes, weights, step, _), values = prepare_examples(stages, data)
     rows = xp.arange(len(weights), dtype=np.int32)
     starts, sizes = xp.zeros(2, np.int64), xp.asarray(np.array([len(rows), 0]))
     entries, counts = stages.gather_entries(
         (rows, weights), classes, starts, sizes, xp.ones(2), step, n_classes
     )
-    counts = stages.backend.to_host(counts)
-    weight = counts.sum(axis=1)
-    scale = SCORE_STEPS / (weight * (entropy_of(counts)[0] or 1.0))
-    sums = NodeSums(counts, weight, scale, term_scale(weight))
+    sums = root_sums(stages.backend.to_host(counts))
     figures = stages.search(ranks, entries, sums, ANY_CUT)[:, 0]
 
     low, high = figures[[layout.LOW_RANK, layout.HIGH_RANK]].astype(np.int64)
@@ -51,6 +48,16 @@ def _score_group(stages: ArrayStages, data: Labelled) -> np.ndarray:
     for column in np.flatnonzero(low < high):
         neighbours = look_up(stages, values[column], low[[column]], high[[column]])
         threshold[[column]] = halfway(*neighbours)
+    return summarise(figures, sums.weight, threshold)
+
+
+def root_sums(counts: np.ndarray) -> NodeSums:
+    weight = counts.sum(axis=1)
+    scale = SCORE_STEPS / (weight * (entropy_of(counts)[0] or 1.0))
+    return NodeSums(counts, weight, scale, term_scale(weight))
+
+
+def summarise(figures: np.ndarray, weight: np.ndarray, threshold: np.ndarray) -> np.ndarray:
     known_share = figures[layout.KNOWN_WEIGHT] / weight
     purity = figures[layout.PURITY] / np.where(known_share > 0, known_share, np.nan)
     gain = known_gain(figures)

@@ -11,37 +11,40 @@ from gputree_kernels import layout as at
 from ..data.table import Table
 from ..model.multiway import MultiwayTree
 from ..model.tree import Tree
-from .cart import Controls, Problem
-from .multiway import Labelled
+from .cart import Controls
 from .multiway_rules import ID3Rules
-from .sampling import Sampler
 
 TINY = np.finfo(np.float64).tiny
 
 
-def is_two_way(table: Table) -> bool:
+def is_two_way(table: Table, weights: np.ndarray | None) -> bool:
     if table.n_codes.any():
         return False
+    if not has_nan(table):
+        return True
+    if weights is None or weights.all():
+        return False
+    return not has_nan(table.to_host().take(np.flatnonzero(weights)))
+
+
+def has_nan(table: Table) -> bool:
     arrays = table.data if isinstance(table.data, list) else [table.data]
-    return not any(np.isnan(array.min().item()) for array in arrays if array.dtype.kind == "f")
+    return any(np.isnan(array.min().item()) for array in arrays if array.dtype.kind == "f")
 
 
-def as_cart(data: Labelled, rules: ID3Rules, max_depth: int) -> Problem:
-    controls = Controls(
+def as_cart(rules: ID3Rules, max_depth: int, n_columns: int) -> Controls:
+    return Controls(
         criterion=at.ENTROPY,
         max_depth=max_depth,
         min_split=rules.min_samples_split,
         min_leaf=rules.min_samples_leaf,
         min_weight_fraction=rules.min_weight_fraction,
         min_decrease=0.0,
-        n_drawn=data.table.n_columns,
+        n_drawn=n_columns,
         max_leaf_nodes=None,
         ccp_alpha=0.0,
         max_bins=None,
     )
-    weights = None if (data.weights == 1).all() else data.weights
-    sampler = Sampler.of(data.table.n_rows, weights)
-    return Problem(data.table, data.classes, len(data.class_order), sampler, controls)
 
 
 def from_cart(tree: Tree, rules: ID3Rules, class_order: np.ndarray) -> MultiwayTree:

@@ -47,6 +47,12 @@ def best_subsets(
 ) -> Subsets:
     """`owners` to `units` describe the samples of `nodes`."""
     groups = _tally(xp, len(nodes), rules, n_codes, owners, codes, amounts, units)
+    return best_of_groups(xp, nodes, rules, n_codes, groups)
+
+
+def best_of_groups(
+    xp: Any, nodes: Array, rules: np.ndarray, n_codes: int, groups: Groups
+) -> Subsets:
     if rules[at.N_CLASSES] <= 2:
         best = _scan_ordering(xp, nodes, rules, n_codes, groups, groups.sums[:, 2])
     else:

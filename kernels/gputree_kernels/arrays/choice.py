@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import layout as at
 from ..rules import beats, tie_order
-from .categories import best_subsets
+from .categories import Subsets, best_subsets
 from .segments import Array, batches, spread, starts_of
 
 CATEGORY_BATCH = 2**25  # sums of categories held at once, apart from those of one node
@@ -61,6 +61,9 @@ class CategorySearch:
         samples = self._read(positions, column)
         n_codes = int(self._n_codes[column])
         found = best_subsets(self._xp, batch, self._rules, n_codes, owners, *samples)
+        self._offer(nodes, which, ranks, found)
+
+    def _offer(self, nodes: Array, which: Array, ranks: Array, found: Subsets) -> None:
         orders = tie_order(ranks, found.places, 0.0)
         offer(nodes, which, found.levels, orders, self._xp.zeros(len(which)))
         self._members.append((which[found.owners], orders[found.owners], found.codes))

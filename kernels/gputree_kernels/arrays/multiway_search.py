@@ -27,7 +27,7 @@ def search_columns(
         _find_cuts(xp, cells, gap, segments, entries, sums, rule, figures)
         n_branches, cut = 2, figures[layout.LOW_RANK].astype(xp.int64)[segments]
     branches = criteria.branch_of(cells, gap, xp.asarray(cut), n_branches)
-    _tally_branches(
+    tally_branches(
         xp, segments * (n_branches + 1) + branches, n_branches, entries, sums, rule, figures
     )
     return figures.reshape(layout.N_FIGURES, len(columns), n_nodes)
@@ -126,7 +126,7 @@ def _find_cuts(
         figures[field][segment[best]] = ordered.ravel()[cuts[best] - shift]
 
 
-def _tally_branches(
+def tally_branches(
     xp: Any,
     keys: Array,
     n_branches: int,
@@ -138,9 +138,9 @@ def _tally_branches(
     """Write the other figures. `keys` are `segment * (n_branches + 1) + branch`."""
     n_segments, (n_nodes, n_classes) = figures.shape[1], sums.counts.shape
     weights = xp.broadcast_to(entries.weights, keys.shape).ravel()
-    cell_keys, cell_of = _distinct(xp, (keys * n_classes + entries.classes).ravel())
+    cell_keys, cell_of = distinct_keys(xp, (keys * n_classes + entries.classes).ravel())
     count, n_cell_rows = xp.bincount(cell_of, weights), xp.bincount(cell_of)
-    branch_keys, branch_of_cell = _distinct(xp, cell_keys // n_classes)
+    branch_keys, branch_of_cell = distinct_keys(xp, cell_keys // n_classes)
     weight, n_rows = xp.bincount(branch_of_cell, count), xp.bincount(branch_of_cell, n_cell_rows)
     segment, is_gap = branch_keys // (n_branches + 1), branch_keys % (n_branches + 1) == n_branches
     scale, is_known = sums.term_scale[segment % n_nodes], ~is_gap
@@ -163,7 +163,7 @@ def _tally_branches(
     }.items():
         figures[field] = _sum_at(xp, segment, values.astype(xp.float64), n_segments)
 
-    keys, key_of = _distinct(xp, segment[branch_of_cell] * n_classes + cell_keys % n_classes)
+    keys, key_of = distinct_keys(xp, segment[branch_of_cell] * n_classes + cell_keys % n_classes)
     known, segment = xp.bincount(key_of, count * is_known[branch_of_cell]), keys // n_classes
     nodes = xp.arange(n_segments) % n_nodes
     scale = sums.term_scale[nodes]
@@ -172,7 +172,7 @@ def _tally_branches(
     figures[layout.SPLIT_INFO] += term(sums.weight[nodes], scale)
 
 
-def _distinct(xp: Any, keys: Array) -> tuple[Array, Array]:
+def distinct_keys(xp: Any, keys: Array) -> tuple[Array, Array]:
     """The distinct keys in order, and the place of each key among them."""
     if int(keys.max()) >= DENSE_KEYS * len(keys):
         return xp.unique(keys, return_inverse=True)

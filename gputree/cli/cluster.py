@@ -1,0 +1,95 @@
+"""`gputree fit --scheduler`: each file is a partition, and workers read them."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gputree.cli.estimators import MOST_NUMERIC_CLASSES
+from gputree.cli.inputs import find_columns, read_training_data
+from gputree.cli.options import Columns
+from gputree.data.cells import CellType
+from gputree.data.files import CsvOptions, column_names
+
+ENOUGH_TARGETS = 2 * MOST_NUMERIC_CLASSES + 2  # to tell classes from quantities
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    try:
+        import dask
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask. Install gputree[dask].") from None
+    with Client(address), dask.config.set({"dataframe.convert-string": False}):
+        yield
+
+
+def matching(pattern: Path) -> list[Path]:
+    matches = [str(pattern)] if pattern.exists() else sorted(glob.glob(str(pattern)))
+    if not matches:
+        raise ValueError(f"No file matches {str(pattern)!r}.")
+    return [Path(match).resolve() for match in matches]
+
+
+def read_partitions(
+    pattern: Path, target: str, columns: Columns, options: CsvOptions, target_type: CellType
+) -> tuple[Any, Any, list[str]]:
+    """As `read_training_data`, for the files that match `pattern`, in order of name."""
+    import dask.dataframe as dd
+    import pandas as pd
+
+    paths = matching(pattern)
+    names = column_names(paths[0], options)
+    dropped = find_columns(columns.drop, names, "--drop")
+    features = [name for name in names if name not in (*dropped, target)]
+    categorical = [
+        name
+        for name in find_columns(columns.categorical, names, "--categorical")
+        if name in features
+    ]
+    read = partial(_read_file, features, target, columns, options, target_type)
+    meta = pd.DataFrame(columns=[*features, target])
+    frame = dd.from_map(read, paths, meta=meta, enforce_metadata=False).persist()
+    return frame[features], frame[target], categorical
+
+
+def some_targets(y: Any) -> tuple[pa.Array, int]:
+    """A few values that `infer_task` judges as it would all of `y`, and the length of `y`."""
+    import dask
+
+    found = dask.compute(*map(dask.delayed(_some_targets), y.to_delayed(optimize_graph=False)))
+    tables = [pa.table({"y": values}) for values, _ in found]
+    try:
+        values = pc.unique(pa.concat_tables(tables, promote_options="permissive")["y"])
+    except pa.ArrowException:
+        raise ValueError("The target has a different type in some of the files.") from None
+    n_rows = sum(length for _, length in found)
+    return values.take(np.arange(min(n_rows, ENOUGH_TARGETS)) % len(values)), n_rows
+
+
+def _some_targets(y: Any) -> tuple[pa.Array, int]:
+    return pc.unique(pa.array(y))[:ENOUGH_TARGETS], len(y)
+
+
+def _read_file(
+    features: list[str],
+    target: str,
+    columns: Columns,
+    options: CsvOptions,
+    target_type: CellType,
+    path: Path,
+) -> Any:
+    import pandas as pd
+
+    X, y, _ = read_training_data(path, target, columns, options, target_type)
+    if different := set(X.column_names) ^ set(features):
+        raise ValueError(f"{path} and the first file differ in the column {min(different)!r}.")
+    table = X.select(features).append_column(target, y)
+    return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)

@@ -1,0 +1,103 @@
+"""Bring the rows of small nodes to one worker each, which finishes them on its own backend."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree_kernels.arrays.segments import batches, spread, starts_of
+
+from .. import backends
+from ..backends.protocol import Backend, Result
+from ..data.table import Table
+from .sampling import Bag
+from .session import Future
+from .table import Part, SpreadTable, join_parts
+
+# They affect speed and memory alone, and tests lower them.
+TASK_CELLS = 2**21  # a node with fewer is finished sooner than the workers could share it
+TASKS_PER_THREAD = 2  # for a balanced load, and the number that wait or run at one time
+
+
+class Worker(NamedTuple):
+    """How a worker runs its share of a fit."""
+
+    backend: str
+    n_jobs: int | None
+    work: Callable[[int], backends.Work]  # of that many rows
+
+    def run(self, table: Table, job: Callable[[Backend], Result]) -> Result:
+        # Dask gives each thread of a worker a task of its own.
+        return backends.run(self.backend, self.n_jobs or 1, self.work(table.n_rows), table, job)
+
+
+def small_rows(table: SpreadTable) -> int:
+    share = table.n_rows // (TASKS_PER_THREAD * table.session.n_threads)
+    return min(max(share, TASK_CELLS // table.n_columns), table.task_rows)
+
+
+def is_small(table: SpreadTable, counts: np.ndarray) -> np.ndarray:
+    return counts <= small_rows(table)
+
+
+def finish_subtrees(
+    table: SpreadTable,
+    bags: list[Future],
+    ranges: np.ndarray,
+    depths: np.ndarray,
+    worker: Worker,
+    make_job: Callable[[np.ndarray], Callable[..., Any]],
+) -> Iterator[Any]:
+    """Yield what `make_job(group)(backend, table, part, rows of each node)` gives on workers.
+
+    A group is some nodes of one depth. Only a few are under way at a time, which bounds memory.
+    """
+    session, counts = table.session, np.diff(ranges).sum(axis=(0, 2))
+    groups = _group(counts, depths, small_rows(table))
+    loads = dict.fromkeys(session.workers, 0.0)
+    running: dict[Future, tuple[str, float]] = {}
+    while groups or running:
+        while groups and len(running) < TASKS_PER_THREAD * session.n_threads:
+            group, home = groups.pop(), min(loads, key=loads.__getitem__)
+            own, n_rows = ranges[:, group], int(counts[group].sum())
+            holders = np.flatnonzero(np.diff(own).any(axis=(1, 2)))
+            inputs = ([futures[i] for i in holders] for futures in (table.data, bags))
+            pieces = session.map(_extract, *inputs, own[holders], priority=n_rows + table.n_rows)
+            task = partial(_finish, worker, make_job(group), table.n_codes, own[holders])
+            hint = {"workers": [home], "allow_other_workers": True, "priority": n_rows}
+            load = n_rows / session.workers[home]["nthreads"]
+            running[session.submit(task, pieces, **hint)] = home, load
+            loads[home] += load
+            del pieces
+            session.traffic.row_bytes += n_rows * (table.whole.n_bytes // table.n_rows + 8)
+        done = list(session.wait(list(running), "FIRST_COMPLETED"))
+        for home, load in map(running.pop, done):
+            loads[home] -= load
+        yield from session.gather(done)
+
+
+def _group(counts: np.ndarray, depths: np.ndarray, most: int) -> list[np.ndarray]:
+    """Groups of at most `most` rows, with the largest last."""
+    groups: list[np.ndarray] = []
+    for depth in np.unique(depths):
+        is_alone = 2 * counts > most
+        groups += list(np.flatnonzero((depths == depth) & is_alone)[:, None])
+        if len(rest := np.flatnonzero((depths == depth) & ~is_alone)):
+            groups += [rest[batch] for batch in batches(counts[rest], max(most // 2, 1))]
+    return sorted(groups, key=lambda group: counts[group].sum())
+
+
+def _extract(part: Part, bag: Bag, ranges: np.ndarray) -> Part:
+    rows = np.concatenate([bag.rows[start:stop] for start, stop in ranges.tolist()])
+    return part._replace(weights=bag.weights).take(rows)
+
+
+def _finish(
+    worker: Worker, job: Callable[..., Any], n_codes: np.ndarray, ranges: np.ndarray, pieces: list
+) -> Any:
+    part, sizes = join_parts(pieces), np.diff(ranges)[..., 0]  # (n_pieces, n_nodes)
+    starts = starts_of(np, sizes.ravel()).reshape(sizes.shape)
+    rows = spread(np, starts.T.ravel(), sizes.T.ravel())[1].astype(np.int32)
+    table, by_node = Table(part.data, n_codes), np.split(rows, np.cumsum(sizes.sum(axis=0))[:-1])
+    return worker.run(table, lambda backend: job(backend, table, part, by_node))
