@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,21 +52,23 @@ def finish_subtrees(
 ) -> Iterator[Any]:
     """Yield what `make_job(group)(backend, table, part, rows of each node)` gives on workers.
 
-    A group is some nodes of one depth. Only a few are under way at a time, which bounds memory.
+    A group is some nodes of one depth. Few are brought together at a time, to bound memory.
     """
     session, counts = table.session, np.diff(ranges).sum(axis=(0, 2))
     groups = _group(counts, depths, small_rows(table))
+    all_pieces = _deal(table, bags, ranges, groups)
     loads = dict.fromkeys(session.workers, 0.0)
     running: dict[Future, tuple[str, float]] = {}
     while groups or running:
         while groups and len(running) < TASKS_PER_THREAD * session.n_threads:
             group, home = groups.pop(), min(loads, key=loads.__getitem__)
-            own, n_rows = ranges[:, group], int(counts[group].sum())
-            holders = np.flatnonzero(np.diff(own).any(axis=(1, 2)))
-            inputs = ([futures[i] for i in holders] for futures in (table.data, bags))
-            pieces = session.map(_extract, *inputs, own[holders], priority=n_rows + table.n_rows)
-            task = partial(_finish, worker, make_job(group), table.n_codes, own[holders])
-            hint = {"workers": [home], "allow_other_workers": True, "priority": n_rows}
+            (pieces, own), n_rows = all_pieces.pop(), int(counts[group].sum())
+            task = partial(_finish, worker, make_job(group), table.n_codes, own)
+            hint = {
+                "workers": [home],
+                "allow_other_workers": True,
+                "priority": n_rows - table.n_rows,
+            }
             load = n_rows / session.workers[home]["nthreads"]
             running[session.submit(task, pieces, **hint)] = home, load
             loads[home] += load
@@ -75,6 +78,22 @@ def finish_subtrees(
         for home, load in map(running.pop, done):
             loads[home] -= load
         yield from session.gather(done)
+
+
+def _deal(
+    table: SpreadTable, bags: list[Future], ranges: np.ndarray, groups: list[np.ndarray]
+) -> list[tuple[list[Future], np.ndarray]]:
+    """Each group's pieces of partitions, and their ranges.
+
+    A partition is cut up for all groups at once, because it may have to be read from a disk.
+    """
+    cut, dealt = table.map(partial(_cut_up, groups), bags, ranges), []
+    for number, group in enumerate(groups):
+        holders = np.flatnonzero(np.diff(ranges[:, group]).any(axis=(1, 2)))
+        own = [cut[holder] for holder in holders]
+        pieces = table.session.map(getitem, own, [number] * len(own), priority=1)
+        dealt.append((pieces, ranges[holders][:, group]))
+    return dealt
 
 
 def _group(counts: np.ndarray, depths: np.ndarray, most: int) -> list[np.ndarray]:
@@ -88,9 +107,12 @@ def _group(counts: np.ndarray, depths: np.ndarray, most: int) -> list[np.ndarray
     return sorted(groups, key=lambda group: counts[group].sum())
 
 
-def _extract(part: Part, bag: Bag, ranges: np.ndarray) -> Part:
-    rows = np.concatenate([bag.rows[start:stop] for start, stop in ranges.tolist()])
-    return part._replace(weights=bag.weights).take(rows)
+def _cut_up(groups: list[np.ndarray], part: Part, bag: Bag, ranges: np.ndarray) -> list[Part]:
+    part = part._replace(weights=bag.weights)
+    return [
+        part.take(np.concatenate([bag.rows[start:stop] for start, stop in ranges[group].tolist()]))
+        for group in groups
+    ]
 
 
 def _finish(
