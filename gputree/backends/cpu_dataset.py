@@ -21,6 +21,7 @@ BINNED_ROWS = 256  # tables up to this size are not worth binning
 HISTOGRAM_ROWS = 64  # nodes up to this size have every cut scored
 DIRECT_ROWS = 8192  # larger nodes read the table's bins where they lie
 FINER_ROWS = 64  # a live bin above this size is histogrammed again
+LAYERED_ROWS = 2**15  # in larger nodes, the bins of a column with no signal get layers
 
 BATCH_ROWS = 2**14  # small trees grow together, to share the Python around the kernels
 BINNING_COLUMNS = 64  # binned at a time
@@ -46,9 +47,13 @@ class CpuDataset:
             "histogram_rows": HISTOGRAM_ROWS if is_binned else table.n_rows,
             "direct_rows": DIRECT_ROWS,
             "finer_rows": FINER_ROWS,
+            "layered_rows": LAYERED_ROWS,
             "max_slots": count_slots(n_classes, int(task.rules[at.N_DRAWN])),
         }
         if is_binned:
+            for column in np.flatnonzero((table.n_codes > 0) & (table.n_codes < N_BINS)):
+                self._shared["bins"][:, column] = table.columns[column]
+                self._shared["n_bins"][column] = table.n_codes[column]
             numeric = np.flatnonzero(table.n_codes == 0)
             starts = range(0, len(numeric), BINNING_COLUMNS)
             blocks = [numeric[start : start + BINNING_COLUMNS] for start in starts]

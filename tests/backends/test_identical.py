@@ -16,11 +16,13 @@ SCHEDULES = {
     "cpu": {
         "default": {},
         "no histograms": {"cpu_dataset.BINNED_ROWS": 10**9},
+        "layers": {"cpu_dataset.DIRECT_ROWS": 64, "cpu_dataset.LAYERED_ROWS": 2},
         "tiny": {
             "cpu_dataset.BINNED_ROWS": 4,
             "cpu_dataset.HISTOGRAM_ROWS": 4,
             "cpu_dataset.DIRECT_ROWS": 50,
             "cpu_dataset.FINER_ROWS": 2,
+            "cpu_dataset.LAYERED_ROWS": 2,
             "cpu_dataset.BATCH_ROWS": 1,
             "cpu_splitter.SHARED_CELLS": 60,
             "cpu_splitter.THREAD_CELLS": 10,

@@ -5,6 +5,7 @@ the units of each class.
 """
 
 from .. import layout as at
+from ..bounds import rows_in, sum_in, units_in
 from ..criteria import term
 from ..pointers import Pointer, ahead
 from ..primitives import Vector, formula
@@ -19,6 +20,7 @@ from ..rules import (
 )
 from .columns import read_values
 from .compiler import routine
+from .histogram import read_bin
 from .lanes import WIDTH, load, store
 from .scan import score_cuts
 from .sort import sort
@@ -135,11 +137,11 @@ def _list_lighter_side(work: Work, node: Vector, n_groups: int, cut: int, is_sub
 
 
 @routine
-def search_categories(work: Work, node: Vector, rank: int, column: int) -> None:
+def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: int) -> None:
     """If a subset becomes the node's best split, its codes are left in `work.members`."""
-    n_groups, n_codes = _tally(work, node, column), float(work.n_codes[column])
     if n_groups < 2:
         return
+    n_codes = float(work.n_codes[column])
     rival_level, rival_order = node[at.LEVEL], node[at.ORDER]
     node[at.LEVEL], node[at.ORDER] = at.NO_LEVEL, INFINITY
     has_terms = work.rules[at.N_CLASSES] > 2
@@ -163,3 +165,29 @@ def search_categories(work: Work, node: Vector, rank: int, column: int) -> None:
     if best_label != label:
         _order_groups(work, node, n_groups, n_codes, best_label)
     _list_lighter_side(work, node, n_groups, best_cut, is_subsets)
+
+
+@formula
+def search_column(work: Work, node: Vector, rank: int, column: int) -> None:
+    _search_groups(work, node, rank, column, _tally(work, node, column))
+
+
+@formula
+def search_slot(work: Work, node: Vector, slot: int) -> None:
+    """For a column whose codes were histogrammed as bins."""
+    rules, n_classes, own, n_groups = work.rules, work.n_classes, work.left, 0
+    for code in range(work.slot_bins[slot]):
+        read_bin(work, slot, code, own)
+        sums = ahead(work.group_sums, n_groups * _width(work))
+        sums[0], sums[1] = (
+            rows_in(own, work.zeros, rules, n_classes),
+            units_in(own, work.zeros, n_classes),
+        )
+        if rules[at.N_CLASSES] > 2:
+            for label in range(n_classes):
+                sums[2 + label] = own[label]
+        else:
+            sums[2] = sum_in(own, work.zeros, n_classes)
+        work.group_codes[n_groups] = code
+        n_groups += sums[0] > 0
+    _search_groups(work, node, work.slot_ranks[slot], work.slot_columns[slot], n_groups)

@@ -12,14 +12,14 @@ from ..linking import KernelCompiler
 from ..pointers import Pointer, ahead, pointer_at
 from ..primitives import Vector, formula
 from ..rules import is_worth_splitting, rank_in, record_cut, start_child
-from .categories import search_categories
+from .categories import search_column
 from .compiler import kernel, routine
-from .histogram import bins_for, survey
 from .lanes import WIDTH, load, store
 from .measure import measure
 from .partition import mark, move
 from .refine import refine
 from .scan import scan_column
+from .survey import bins_for, survey
 from .workspace import LISTED_CODES, MAX_PLANES, Work, open_workspace
 
 MEASURE, SURVEY, REFINE, MARK, MOVE, FINISH = range(6)
@@ -47,11 +47,11 @@ def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
         if node[at.LEVEL] == TOP_LEVEL:  # later columns could only tie
             break
         column = int(order[rank])
-        if work.n_codes[column]:
-            search_categories(work, node, rank, column)
-        elif is_binned:
+        if is_binned and work.n_codes[column] <= min(work.n_bins[column], bins_for(count)):
             work.slot_ranks[work.n_slots], work.slot_columns[work.n_slots] = rank, column
             work.n_slots += 1
+        elif work.n_codes[column]:
+            search_column(work, node, rank, column)
         else:
             scan_column(work, node, rank, column)
     if work.n_slots:

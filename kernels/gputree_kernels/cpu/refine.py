@@ -8,14 +8,17 @@ from ..primitives import Vector, formula, larger, smaller, to_int
 from ..rules import INFINITY
 from .columns import read_values
 from .compiler import routine
-from .histogram import bounds_of, fill, histogram_of, locate_tile, read_bin, sweep
+from .histogram import bounds_of, fill, histogram_of, locate_tile, read_bin
 from .lanes import WIDTH, load, planes_at, store
+from .layers import count_layers, tighten
 from .measure import find_range
 from .scan import scan
+from .sweep import sweep
 from .workspace import STRIDE, TILE, Work, measured, samples_of
 
 RUN_SIZE = 24  # neighbouring live bins are scanned together up to this many rows
 ROWS_PER_FINE_BIN = 8
+LAYERED_SHARE = 0.25  # of a node's rows: with more of them alive, layers cost less than collecting
 
 
 @routine
@@ -27,7 +30,7 @@ def _plan(work: Work, node: Vector, slot: int, start: int) -> int:
         work.slot_bins[slot],
     )
     is_alive, cursors = ahead(work.is_alive, slot * STRIDE), ahead(work.cursors, slot * STRIDE)
-    sizes, rules = work.edge_gains, work.rules
+    sizes, rules = work.bin_sizes, work.rules
     for bin in range(1, n_bins, WIDTH):
         through, before = planes_at(histogram, bin, STRIDE), planes_at(histogram, bin - 1, STRIDE)
         store(sizes, bin, rows_in(through, before, rules, work.n_classes))
@@ -87,7 +90,8 @@ def _survey_finer(work: Work, node: Vector, rank: int, count: int, low: float, h
     for i in range(0, count, WIDTH):
         store(cells, i, to_int(larger(smaller((load(values, i) - low) * scale, n_bins - 1), 0)) + 1)
     work.slot_starts[slot], work.slot_bins[slot] = 0, n_bins + 1
-    fill(work, (slot, slot + 1), cells, (work.rows, work.own_amounts, work.own_units), count, False)
+    samples = work.rows, work.own_amounts, work.own_units, count
+    fill(work, node, (slot, slot + 1), cells, samples, False)
     for plane in range(work.n_planes):
         histogram_of(work, slot)[plane * STRIDE] = work.before[plane] + work.gaps[plane]
     winner = sweep(work, node, rank, slot, work.all_mixed)[0]
@@ -143,10 +147,25 @@ def _search_slot(work: Work, node: Vector, slot: int) -> None:
 
 
 @formula
+def _tighten_crowded(work: Work, node: Vector, count: int) -> None:
+    (n_layers, room), n_chosen = count_layers(work, count), 0
+    for slot in range(work.n_slots if room else 0):
+        is_alive = work.slot_bounds[slot] >= node[at.LEVEL]
+        if is_alive and _plan(work, node, slot, 0) > LAYERED_SHARE * count:
+            work.layered_slots[n_chosen] = slot
+            n_chosen += 1
+        if n_chosen == room or (n_chosen and slot == work.n_slots - 1):
+            tighten(work, node, n_chosen, n_layers)
+            n_chosen = 0
+
+
+@formula
 def refine(work: Work, node: Vector) -> None:
     """One pass over a large node collects for as many slots as the pool holds."""
     rows, count = samples_of(work, node, work.rows), int(node[at.COUNT])
     cells, bounds = work.bins if work.is_direct else work.copied_bins, work.slot_bounds
+    if work.is_direct and count > work.layered_rows:
+        _tighten_crowded(work, node, count)
     room, first_slot = count if work.is_direct else 0, 0
     while first_slot < work.n_slots:
         stop_slot, used = first_slot, 0

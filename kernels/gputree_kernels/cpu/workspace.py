@@ -20,6 +20,7 @@ STRIDE = N_BINS + WIDTH  # of a histogram's planes: an odd number of cache lines
 MAX_SLOTS = 64  # columns with a histogram at the same time
 MAX_PLANES = 256  # nodes with more classes are sorted
 HISTOGRAM_CELLS = 2**18  # for all the slots
+LAYER_CELLS = 2**17  # for all the layers, which a second-level cache should hold
 LISTED_CODES = 2**18  # the finisher hands over its codes once it has this many
 CACHE_LINE = 64
 
@@ -29,8 +30,8 @@ SHARED = {
     "column_orders": "i4",
     "n_codes": "i8",
     "columns": "i8",  # (n_columns, 3): address, stride and kind
-    "bins": "u1",  # (n_rows, n_columns)
-    "n_bins": "i8",  # by column
+    "bins": "u1",  # (n_rows, n_columns). A category is its own bin
+    "n_bins": "i8",  # by column, or 0 if it has too many categories for a byte
     "highs": "f8",  # (n_columns, N_BINS): the highest value up to each bin
     "is_mixed": "u1",  # likewise: whether the bin holds different values
     "rows": "i4",
@@ -45,6 +46,7 @@ SHARED = {
     "histogram_rows": int,
     "direct_rows": int,
     "finer_rows": int,
+    "layered_rows": int,
     "max_slots": int,
 }
 # What a search knows about its node. Absent classes have no number and no plane.
@@ -62,7 +64,7 @@ def _scratch(
     n_samples: int, n_classes: int, n_codes: int, n_slots: int, n_copied: int
 ) -> dict[str, tuple[str, int]]:
     """Each thread's own arrays: dtype and length."""
-    n_planes, n_groups = max(n_classes, 3) + 1, min(n_samples, n_codes)
+    n_planes, n_groups = max(n_classes, 3) + 1, min(n_samples, n_codes) + 1
     n_cuts = max(n_samples, 2**SUBSET_CATEGORIES)
     return {
         **dict.fromkeys(("class_totals", "gaps", "before", "left"), ("f8", n_planes)),
@@ -71,10 +73,12 @@ def _scratch(
         **{f"slot_{name}": ("i8", n_slots + 1) for name in SLOT_FIELDS},
         "slot_bounds": ("f8", n_slots),
         "all_mixed": ("u1", STRIDE),
-        "ones": ("f8", TILE),
-        "addends": ("f8", TILE),
-        **dict.fromkeys(("offsets", "plane_starts", "no_starts", "found"), ("i8", TILE)),
-        "edge_gains": ("f8", WIDTH + STRIDE),
+        **dict.fromkeys(("ones", "addends", "tile_units"), ("f8", TILE)),
+        **dict.fromkeys(("steps", "offsets", "found"), ("i8", TILE)),
+        **dict.fromkeys(("plane_starts", "layer_starts", "no_starts"), ("i8", TILE)),
+        "bin_sizes": ("f8", STRIDE),
+        "layered_slots": ("i8", n_slots),
+        "layers": ("f8", LAYER_CELLS),
         "is_alive": ("u1", (n_slots + 1) * STRIDE),
         "cursors": ("i4", (n_slots + 1) * STRIDE),
         "copied_bins": ("u1", n_slots * (n_copied + CACHE_LINE)),
@@ -97,6 +101,7 @@ def _scratch(
 
 _OWN = {name: dtype for name, (dtype, _) in _scratch(0, 0, 0, 0, 0).items()}
 _FIELDS: dict[str, Any] = {**SHARED, **STATE, **FINISHER, **_OWN}
+_STEPS = np.arange(TILE)
 _STRUCT = Struct("Workspace", _FIELDS)
 open_workspace = opener(_STRUCT)
 
@@ -126,6 +131,7 @@ class Workspace:
         self._words[_STRUCT.places["histograms"]] += CACHE_LINE - 8  # bin 1 starts a cache line
         self.address = address_of(self._words)
         self.array("ones")[:] = self.array("all_mixed")[:] = 1
+        self.array("steps")[:] = _STEPS
 
     def __getitem__(self, field: str) -> int:
         return int(self._words[_STRUCT.places[field]])

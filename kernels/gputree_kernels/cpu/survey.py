@@ -1,0 +1,112 @@
+"""The first look at the columns that hold slots: their edges, their bounds and their categories.
+
+A large node reads the table's bins directly. A smaller one copies its bins, and merges neighbours
+until a column has about as many as pay off.
+"""
+
+import math
+
+from .. import layout as at
+from ..bins import N_BINS
+from ..pointers import Pointer, ahead
+from ..primitives import Vector, formula, larger, select, smaller
+from ..rules import INFINITY
+from .categories import search_slot
+from .histogram import bounds_of, fill, locate_tile, read_bin
+from .lanes import WIDTH, highest, load, lowest, store
+from .sweep import sweep
+from .workspace import CACHE_LINE, TILE, Work, measured, samples_of
+
+BINS_PER_ROOT = 3.0  # a bin tends to die once it has fewer rows than the node's square root
+
+
+@formula
+def bins_for(count: int) -> int:
+    return min(int(BINS_PER_ROOT * math.sqrt(count)), N_BINS - 2)
+
+
+@formula
+def _merge_bins(work: Work, slot: int, cells: Pointer, count: int) -> bool:
+    """Renumber copied bins from the lowest, which stays alone. Returns whether any differ."""
+    store(cells, count, cells[0])
+    lows, highs, least = load(cells, 0) | 255, load(cells, 0), load(cells, 0)
+    for i in range(0, count, WIDTH):
+        own = load(cells, i)
+        lows, highs, least = smaller(lows, (own - 1) & 255), larger(highs, own), smaller(least, own)
+    low, high = lowest(lows) + 1, highest(highs)
+    if lowest(least) == high and not work.is_mixed[work.slot_columns[slot] * N_BINS + high]:
+        return False
+    shift, wanted = 0, bins_for(count)
+    while (high - low) >> shift >= wanted:
+        shift += 1
+    bias = (2 << shift) - 1 - low
+    for i in range(0, count, WIDTH):
+        own = load(cells, i)
+        store(cells, i, select(own > 0, (own + bias) >> shift, 0))
+    work.slot_lows[slot], work.slot_shifts[slot] = low, shift
+    work.slot_bins[slot] = ((high + bias) >> shift) + 1
+    return True
+
+
+@formula
+def _copy_bins(work: Work, rows: Pointer, count: int) -> None:
+    """Copy each slot's bins, and give up the slots of constant columns."""
+    offsets, length = work.offsets, (count + CACHE_LINE) & -WIDTH
+    for first in range(0, count, TILE):
+        size = min(TILE, count - first)
+        locate_tile(work, rows, first, size, True)
+        for slot in range(work.n_slots):
+            cells, copy = (
+                ahead(work.bins, work.slot_columns[slot]),
+                ahead(work.copied_bins, slot * length + first),
+            )
+            for i in range(size):
+                copy[i] = cells[offsets[i]]
+    kept = 0
+    for slot in range(work.n_slots):
+        work.slot_ranks[kept], work.slot_columns[kept] = (
+            work.slot_ranks[slot],
+            work.slot_columns[slot],
+        )
+        work.slot_starts[kept] = slot * length
+        work.slot_bins[kept] = n_codes = work.n_codes[work.slot_columns[kept]]
+        cells = ahead(work.copied_bins, slot * length)
+        kept += n_codes > 0 or _merge_bins(work, kept, cells, count)
+    work.n_slots = kept
+
+
+@formula
+def survey(work: Work, node: Vector) -> None:
+    """Offer the edges of the columns that hold slots, and bound their bins."""
+    rows, count = samples_of(work, node, work.rows), int(node[at.COUNT])
+    work.is_direct = count > work.direct_rows
+    if work.is_direct:
+        for slot in range(work.n_slots):
+            work.slot_starts[slot] = column = work.slot_columns[slot]
+            work.slot_bins[slot], work.slot_lows[slot], work.slot_shifts[slot] = (
+                work.n_bins[column],
+                1,
+                0,
+            )
+    else:
+        _copy_bins(work, rows, count)
+    amounts, units = measured(work, node)
+    cells = work.bins if work.is_direct else work.copied_bins
+    fill(work, node, (0, work.n_slots), cells, (rows, amounts, units, count), work.is_direct > 0)
+    for slot in range(work.n_slots):
+        if work.n_codes[work.slot_columns[slot]]:
+            search_slot(work, node, slot)
+            work.slot_bounds[slot] = -INFINITY
+            continue
+        first, low, shift = (
+            work.slot_columns[slot] * N_BINS,
+            work.slot_lows[slot],
+            work.slot_shifts[slot],
+        )
+        read_bin(work, slot, 0, work.gaps)
+        is_mixed = work.all_mixed if shift else ahead(work.is_mixed, first + low - 1)
+        winner, work.slot_bounds[slot] = sweep(work, node, work.slot_ranks[slot], slot, is_mixed)
+        if shift and not work.is_mixed[first + low]:
+            bounds_of(work, slot)[1] = -INFINITY
+        if winner >= 0:
+            node[at.LIMIT] = work.highs[first + min(low + ((winner - 1) << shift), N_BINS - 1)]
