@@ -19,85 +19,89 @@ class Preorder:
     """
 
     def __init__(self, backend: Growing, records: list[Array]) -> None:
-        self._backend = backend
-        xp = backend.xp
-        self._records = records if xp is np else [xp.concatenate(records)]  # fewer launches
-        starts, depths = (self._join(field).astype(np.int64) for field in (at.START, at.DEPTH))
-        self.order = xp.argsort(starts << 31 | depths, kind="stable")
+        self.xp, self.to_host = backend.xp, backend.to_host
+        self._records = (
+            records if self.xp is np else [self.xp.concatenate(records)]
+        )  # fewer launches
+        starts, depths = (self._join(field, np.int64) for field in (at.START, at.DEPTH))
+        self.order = self.xp.argsort(starts << 31 | depths)
+        self.starts, self.is_root = starts.take(self.order), (depths == 0).take(self.order)
 
-    def _join(self, fields: Any) -> Array:
-        parts = [part[:, fields - at.RECORD] for part in self._records]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    def _join(self, field: int, dtype: Any) -> Array:
+        where = slice(field - at.RECORD, None) if field == at.VALUES else field - at.RECORD
+        parts = [part[:, where] for part in self._records]
+        return self.xp.concatenate(parts, dtype=dtype, casting="unsafe")
 
-    def read(self, fields: Any, dtype: Any = np.float64) -> np.ndarray:
-        values = self._join(fields).astype(dtype, copy=False)
-        return self._backend.to_host(values.take(self.order, axis=0))
+    def read(self, field: int, dtype: Any = np.float64) -> Array:
+        return self._join(field, dtype).take(self.order, axis=0)
 
 
 def assemble(
     records: Preorder, left_codes: np.ndarray, n_codes: np.ndarray, n_classes: int
 ) -> list[Tree]:
-    """`n_classes` is 0 for regression."""
-    feature = records.read(at.COLUMN, np.int32)
-    inner = feature >= 0
-    counts = records.read(at.COUNT, np.int64)
-    weights = records.read(at.WEIGHT)
-    left = np.flatnonzero(inner).astype(np.int32) + 1
-    right = _right_children(records.read(at.START, np.int32), inner, left, counts)
+    """`n_classes` is 0 for regression. The work is done where the records are."""
+    xp = records.xp
+    feature, counts = records.read(at.COLUMN, np.int32), records.read(at.COUNT, np.int64)
+    weights, is_inner = records.read(at.WEIGHT), feature >= 0
+    inner = xp.flatnonzero(is_inner)
 
-    threshold = np.where(inner, records.read(at.THRESHOLD), UNDEFINED)
+    def at_inner(values: Array, fill: int, dtype: Any) -> Array:
+        result = xp.full(len(feature), fill, dtype)
+        result[inner] = values
+        return result
+
+    left = inner + 1
+    right = _right_children(xp, records.starts, is_inner, left, counts)
+    threshold = at_inner(records.read(at.THRESHOLD)[inner], UNDEFINED, np.float64)
     gaps_left = records.read(at.GAPS_LEFT, np.int8)[inner]
-    gaps_left = np.where(gaps_left == at.NO_GAPS, weights[left] > weights[right], gaps_left)
-    sizes = np.zeros(len(inner), np.int32)
-    codes = left_codes[:0]
-    if len(left_codes):
-        sizes = records.read(at.CODES_COUNT, np.int32)
-        owners, places = spread(np, records.read(at.CODES_START, np.int64), sizes)
-        codes = np.sort(owners << 32 | left_codes[places]).astype(np.int32)
-        listed = sizes > 0
-        threshold[listed] = np.nan
-        gap_codes = n_codes[feature[listed]] - 1
-        gaps_left[listed[inner]] = codes[np.cumsum(sizes[listed]) - 1] == gap_codes
-    feature[~inner] = UNDEFINED
-
-    values = records.read(at.VALUES + np.arange(max(n_classes, 1)))
-    if n_classes:
-        values /= (values @ np.ones(n_classes))[:, None]
-    whole = Tree(
-        n_features=len(n_codes),
-        children_left=_at_inner(inner, left, LEAF, np.int32),
-        children_right=_at_inner(inner, right, LEAF, np.int32),
-        feature=feature,
-        threshold=threshold,
-        missing_go_to_left=_at_inner(inner, gaps_left, 0, np.uint8),
-        n_node_samples=counts,
-        weighted_n_node_samples=weights,
-        impurity=records.read(at.IMPURITY) + 0.0,  # never -0.0
-        value=values[:, None, :],
-        category_offsets=offsets_of(sizes),
-        category_codes=codes,
-    )
-    roots = np.flatnonzero(records.read(at.DEPTH, np.int32) == 0).tolist()
+    gaps_left = xp.where(gaps_left == at.NO_GAPS, weights[left] > weights[right], gaps_left)
+    values = xp.ascontiguousarray(records.read(at.VALUES)[:, : max(n_classes, 1)])
+    if n_classes:  # NumPy sums short rows slowly
+        values /= (values @ np.ones(n_classes) if xp is np else values.sum(axis=1))[:, None]
+    arrays = {
+        "children_left": at_inner(left, LEAF, np.int32),
+        "children_right": at_inner(right, LEAF, np.int32),
+        "feature": at_inner(feature[inner], UNDEFINED, np.int32),
+        "threshold": threshold,
+        "missing_go_to_left": at_inner(gaps_left, 0, np.uint8),
+        "n_node_samples": counts,
+        "weighted_n_node_samples": weights,
+        "impurity": records.read(at.IMPURITY) + 0.0,  # never -0.0
+        "value": values[:, None, :],
+    }
+    arrays = {name: records.to_host(array) for name, array in arrays.items()}
+    offsets, codes = _list_categories(records, left_codes, n_codes, arrays)
+    whole = Tree(len(n_codes), **arrays, category_offsets=offsets, category_codes=codes)
+    roots = xp.flatnonzero(records.is_root).tolist()
     if len(roots) == 1:
         return [whole]
     ends = [*roots[1:], whole.node_count]
     return [_slice_tree(whole, root, end) for root, end in zip(roots, ends, strict=True)]
 
 
-def _at_inner(inner: np.ndarray, values: np.ndarray, fill: int, dtype: Any) -> np.ndarray:
-    result = np.full(len(inner), fill, dtype)
-    result[inner] = values
-    return result
-
-
-def _right_children(
-    starts: np.ndarray, inner: np.ndarray, left: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
+def _right_children(xp: Any, starts: Array, is_inner: Array, left: Array, counts: Array) -> Array:
     """A right child is the first node that starts where its sibling ends. It follows a leaf."""
-    after_leaf = np.flatnonzero(~inner[:-1]) + 1
-    first_at = np.empty(int(starts[-1]) + 1, np.int32)
+    after_leaf = xp.flatnonzero(~is_inner[:-1]) + 1
+    first_at = xp.empty(int(starts[-1]) + 1, np.int32)
     first_at[starts[after_leaf]] = after_leaf
     return first_at[starts[left] + counts[left]]
+
+
+def _list_categories(
+    records: Preorder, left_codes: np.ndarray, n_codes: np.ndarray, arrays: dict[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the offsets and codes, and sets these splits' thresholds and gaps in `arrays`."""
+    if len(left_codes) == 0:
+        return np.zeros(len(arrays["feature"]) + 1, np.int32), left_codes
+    sizes = records.to_host(records.read(at.CODES_COUNT, np.int32))
+    listed, offsets = np.flatnonzero(sizes), offsets_of(sizes)
+    starts = records.to_host(records.read(at.CODES_START, np.int64))
+    owners, places = spread(np, starts[listed], sizes[listed])
+    codes = np.sort(owners << 32 | left_codes[places]).astype(np.int32)
+    gap_codes = n_codes[arrays["feature"][listed]] - 1
+    arrays["threshold"][listed] = np.nan
+    arrays["missing_go_to_left"][listed] = codes[offsets[listed + 1] - 1] == gap_codes
+    return offsets, codes
 
 
 def _slice_tree(whole: Tree, root: int, end: int) -> Tree:
