@@ -7,10 +7,12 @@ import numpy as np
 
 from gputree_kernels import layout as at
 from gputree_kernels.bins import N_BINS, learn_bins, sample_rows
+from gputree_kernels.bounds import count_planes
 from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import binning
 from gputree_kernels.cpu.workspace import count_slots
 
+from ..data.limits import MAX_ROWS
 from ..data.table import Table
 from .cpu_splitter import CpuSplitter
 from .protocol import Sample, Task
@@ -22,6 +24,7 @@ HISTOGRAM_ROWS = 64  # nodes up to this size have every cut scored
 DIRECT_ROWS = 8192  # larger nodes read the table's bins where they lie
 FINER_ROWS = 64  # a live bin above this size is histogrammed again
 LAYERED_ROWS = 2**15  # in larger nodes, the bins of a column with no signal get layers
+KEPT_ROWS = 4096  # for each plane: larger nodes keep their histograms, in half a byte for a cell
 
 BATCH_ROWS = 2**14  # small trees grow together, to share the Python around the kernels
 BINNING_COLUMNS = 64  # binned at a time
@@ -48,6 +51,7 @@ class CpuDataset:
             "direct_rows": DIRECT_ROWS,
             "finer_rows": FINER_ROWS,
             "layered_rows": LAYERED_ROWS,
+            "kept_rows": _kept_rows(task.rules),
             "max_slots": count_slots(n_classes, int(task.rules[at.N_DRAWN])),
         }
         if is_binned:
@@ -96,3 +100,11 @@ class CpuDataset:
         shared["is_mixed"][which] = lows < highs
         shared["highs"][which] = np.maximum.accumulate(highs, axis=1)
         shared["n_bins"][which] = bin_map.bins[:, -1].astype(np.int64) + 1
+
+
+def _kept_rows(rules: np.ndarray) -> int:
+    """Regression centres each node anew, and a forest's nodes draw different columns."""
+    n_classes = int(rules[at.N_CLASSES])
+    if n_classes == 0 or rules[at.N_DRAWN] < rules[at.N_COLUMNS]:
+        return MAX_ROWS
+    return max(KEPT_ROWS * count_planes(rules, n_classes), DIRECT_ROWS)

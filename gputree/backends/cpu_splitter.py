@@ -1,15 +1,17 @@
 """Scheduling on the CPU: threads share each large node, and then finish subtrees on their own."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputree_kernels import layout as at
+from gputree_kernels.bounds import count_planes
 from gputree_kernels.cpu import grow
 from gputree_kernels.cpu.lanes import WIDTH
-from gputree_kernels.cpu.workspace import Workspace
+from gputree_kernels.cpu.workspace import STRIDE, Workspace
 from gputree_kernels.pointers import address_of
 from gputree_kernels.rules import is_worth_splitting, rank_in, record_cut, start_child
 
@@ -18,6 +20,8 @@ from .samples import unmeasured_roots
 from .threads import Threads
 
 SHARED_CELLS = 2**19  # smaller nodes cost less than the hand-overs between threads
+DIVIDED_CELLS = 2**15  # smaller subtrees are left to one thread
+MAX_DIVISIONS = 16  # a tree that is still lopsided after so many will stay so
 THREAD_CELLS = 2**13  # a frontier with less is finished by one thread
 FINISH_CELLS = 2**27  # searched in one call, so that Ctrl-C and progress bars get their turn
 RECORD_CELLS = 2**20  # written in one call
@@ -42,11 +46,11 @@ class CpuSplitter:
         self._rules, self._threads, self._stepwise = shared["rules"], threads, stepwise
         self._n_drawn = int(self._rules[at.N_DRAWN])
         self._roots = unmeasured_roots(samples, self._rules)
-        self._shared = shared | _lay_out(samples, targets, self._rules)
+        self._shared = shared | _lay_out(samples, targets, self._rules, shared["kept_rows"])
         self._largest = max(len(sample.rows) for sample in samples)
         self._idle: list[Workspace] = []
         self._codes = [np.empty(0, np.int32)]
-        self._n_codes = 0
+        self._n_codes = self._n_divisions = 0
 
     def roots(self) -> np.ndarray:
         self._measure(self._roots)
@@ -55,18 +59,22 @@ class CpuSplitter:
     def split(self, nodes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         counts = nodes[:, at.COUNT] * nodes[:, at.OPEN]
         n_threads = self._threads.count if counts.sum() * self._n_drawn > THREAD_CELLS else 1
-        is_large = (counts * self._n_drawn > SHARED_CELLS) & (2 * n_threads * counts > counts.sum())
-        records, waiting = [], []
-        if n_threads > 1 and is_large.any():
-            large, nodes, counts = nodes[is_large], nodes[~is_large], counts[~is_large]
+        is_large = (2 * n_threads * counts > counts.sum()) & (n_threads > 1)
+        is_shared = is_large & (counts * self._n_drawn > SHARED_CELLS)
+        records, waiting, stepwise = [], [], self._stepwise
+        if is_shared.any():
+            large, nodes, counts = nodes[is_shared], nodes[~is_shared], counts[~is_shared]
             waiting = [self._split_together(node) for node in large]
             records = [large[:, at.RECORD :].copy()]
-            if not self._stepwise:
+            if not stepwise:
                 return records, np.concatenate([nodes, *waiting])
+        elif not stepwise and self._is_worth_dividing(nodes[is_large]):
+            waiting, nodes, counts = [nodes[~is_large]], nodes[is_large], counts[is_large]
+            stepwise = True
         n_tasks = min(len(nodes), 1 if n_threads == 1 else 8 * n_threads)
         by_size = np.argsort(-counts)
         tasks = [nodes[by_size[task::n_tasks]] for task in range(n_tasks)]
-        for finished in self._threads.map(self._finish, tasks):
+        for finished in self._threads.map(partial(self._finish, stepwise), tasks):
             finished.records[:, at.CODES_START - at.RECORD] += self._list(finished.codes)
             records.append(finished.records)
             waiting += finished.waiting
@@ -74,6 +82,12 @@ class CpuSplitter:
 
     def left_codes(self) -> np.ndarray:
         return np.concatenate(self._codes)
+
+    def _is_worth_dividing(self, nodes: np.ndarray) -> bool:
+        """Whether to take these nodes down one level alone, so that threads can share the rest."""
+        self._n_divisions += 1
+        is_enough = (nodes[:, at.COUNT] * self._n_drawn > DIVIDED_CELLS).any()
+        return bool(is_enough) and self._n_divisions <= MAX_DIVISIONS
 
     def _list(self, codes: np.ndarray) -> int:
         self._codes.append(codes)
@@ -91,14 +105,14 @@ class CpuSplitter:
         grow.step(work.address, grow.MEASURE, address_of(nodes), len(nodes), 0, 0)
         self._idle.append(work)
 
-    def _finish(self, nodes: np.ndarray) -> Finished:
+    def _finish(self, stepwise: bool, nodes: np.ndarray) -> Finished:
         work, (n_nodes, width) = self._borrow(), nodes.shape
         nodes = np.concatenate([nodes, nodes[:1]])  # lanes read past the last node
-        stack = np.empty((2 * n_nodes + 1 if self._stepwise else STACK_NODES, width))
-        most = n_nodes if self._stepwise else max(RECORD_CELLS // (width - at.RECORD), 1)
+        stack = np.empty((2 * n_nodes + 1 if stepwise else STACK_NODES, width))
+        most = n_nodes if stepwise else max(RECORD_CELLS // (width - at.RECORD), 1)
         records = np.empty((min(most, 2 * int(nodes[:, at.COUNT].sum())), width - at.RECORD))
         work["stack"], work["records"] = address_of(stack), address_of(records)
-        work["is_stepwise"], work["n_nodes"] = self._stepwise, n_nodes
+        work["is_stepwise"], work["n_nodes"] = stepwise, n_nodes
         work["n_waiting"] = work["n_records"] = work["n_listed"] = 0
         budget = FINISH_CELLS // (self._n_drawn + 4)
         grow.step(work.address, grow.FINISH, address_of(nodes), budget, len(records), 0)
@@ -124,9 +138,18 @@ class CpuSplitter:
                 for work in team:
                     work.array("members")[: len(members)] = members
             children = self._partition_together(team, node)
+            self._measure_together(team, node, children)
         self._idle += team
-        self._threads.map(self._measure, children[:, None])
         return children
+
+    def _measure_together(
+        self, team: list[Workspace], node: np.ndarray, children: np.ndarray
+    ) -> None:
+        self._threads.map(self._measure, children[:, None])
+        if node[at.COUNT] > self._shared["kept_rows"]:
+            edges = _divide(0, self._shared["n_columns"], len(team))
+            ranges = [(*pair, address_of(children)) for pair in pairwise(edges)]
+            self._step_together(team, grow.HAND_DOWN, node, ranges)
 
     def _step_together(
         self, team: list[Workspace], action: int, node: np.ndarray, arguments: list[tuple]
@@ -180,7 +203,7 @@ def _divide(first: int, stop: int, n_parts: int) -> list[int]:
 
 
 def _lay_out(
-    samples: Sequence[Sample], all_targets: np.ndarray, rules: np.ndarray
+    samples: Sequence[Sample], all_targets: np.ndarray, rules: np.ndarray, kept_rows: int
 ) -> dict[str, Any]:
     """The arrays that `workspace.SHARED` has for samples, with the roots' in the first half."""
     count, is_weighted = sum(len(sample.rows) for sample in samples), bool(rules[at.WEIGHTED])
@@ -192,7 +215,10 @@ def _lay_out(
     targets[:count] = all_targets if is_every_row else all_targets.take(rows[:count])
     if is_weighted:
         np.concatenate([np.asarray(sample.weights) for sample in samples], out=weights[:count])
+    n_kept = count // kept_rows * int(rules[at.N_COLUMNS])
     return {
+        "kept": np.empty((n_kept, count_planes(rules, int(rules[at.N_CLASSES])), STRIDE)),
+        "kept_stamps": np.zeros(n_kept, np.int64),
         "half": half,
         "rows": rows,
         "targets": targets,

@@ -10,7 +10,19 @@ weight blurs only the nodes that hold it, and no schedule can change a sum. The 
 
 from . import layout as at
 from .criteria import TOP_LEVEL, curve, side_cost, term, two_class_entropy
-from .primitives import Number, Vector, formula, larger, mul, power_above, rint, select, smaller
+from .primitives import (
+    Number,
+    Vector,
+    formula,
+    from_bits,
+    larger,
+    mul,
+    power_above,
+    rint,
+    select,
+    smaller,
+    to_bits,
+)
 
 SUM_LIMIT = 2.0**52
 
@@ -25,7 +37,8 @@ def choose_scales(node: Vector, rules: Vector) -> None:
     if rules[at.WHOLE_SCALE] > 0:
         node[at.WEIGHT_SCALE] = rules[at.WHOLE_SCALE]
     else:
-        room = SUM_LIMIT / power_above(node[at.COUNT])
+        # The count is rounded up in steps of 16-fold, so that most children keep the scale.
+        room = SUM_LIMIT / from_bits(((to_bits(node[at.COUNT]) >> 54) + 1) << 54)
         node[at.WEIGHT_SCALE] = room / power_above(node[at.HEAVIEST])
 
 

@@ -17,7 +17,15 @@ SCHEDULES = {
         "default": {},
         "no histograms": {"cpu_dataset.BINNED_ROWS": 10**9},
         "layers": {"cpu_dataset.DIRECT_ROWS": 64, "cpu_dataset.LAYERED_ROWS": 2},
+        "subtraction": {
+            "cpu_dataset.DIRECT_ROWS": 30,
+            "cpu_dataset.HISTOGRAM_ROWS": 4,
+            "cpu_dataset.KEPT_ROWS": 1,
+            "cpu_splitter.DIVIDED_CELLS": 100,
+            "cpu_splitter.THREAD_CELLS": 10,
+        },
         "tiny": {
+            "cpu_dataset.KEPT_ROWS": 1,
             "cpu_dataset.BINNED_ROWS": 4,
             "cpu_dataset.HISTOGRAM_ROWS": 4,
             "cpu_dataset.DIRECT_ROWS": 50,

@@ -14,15 +14,17 @@ from ..primitives import Vector, formula
 from ..rules import is_worth_splitting, rank_in, record_cut, start_child
 from .categories import search_column
 from .compiler import kernel, routine
+from .histogram import take_slot
 from .lanes import WIDTH, load, store
 from .measure import measure
 from .partition import mark, move
 from .refine import refine
 from .scan import scan_column
+from .subtraction import hand_down
 from .survey import bins_for, survey
 from .workspace import LISTED_CODES, MAX_PLANES, Work, open_workspace
 
-MEASURE, SURVEY, REFINE, MARK, MOVE, FINISH = range(6)
+MEASURE, SURVEY, REFINE, MARK, MOVE, HAND_DOWN, FINISH = range(7)
 BINS_PER_SAMPLE = 8  # a histogram with more sums than this costs more than a sort
 
 
@@ -48,8 +50,7 @@ def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
             break
         column = int(order[rank])
         if is_binned and work.n_codes[column] <= min(work.n_bins[column], bins_for(count)):
-            work.slot_ranks[work.n_slots], work.slot_columns[work.n_slots] = rank, column
-            work.n_slots += 1
+            take_slot(work, rank, column)
         elif work.n_codes[column]:
             search_column(work, node, rank, column)
         else:
@@ -95,6 +96,8 @@ def _partition(work: Work, node: Vector) -> None:
         child = ahead(children, width * (is_right ^ (2 * node[at.LEFT_COUNT] < count)))
         start_child(child, node, is_right)
         measure(work, child)
+    if count > work.kept_rows:
+        hand_down(work, node, children, 0, work.n_columns)
     work.n_waiting += 2
 
 
@@ -140,6 +143,7 @@ def step(address: int, action: int, nodes_address: int, a: int, b: int, c: int) 
     MEASURE         `a` nodes from that one on
     SURVEY, REFINE  the ranks from `a` to `b`
     MARK, MOVE      `b` samples from `a` on; `c` of the earlier ones go left
+    HAND_DOWN       the columns from `a` to `b`, to the children at address `c`
     FINISH          `work.n_nodes` nodes and those below them, until about `a` samples have been
                     searched or there are `b` records. What is left of them and of the stack waits.
     """
@@ -151,6 +155,9 @@ def step(address: int, action: int, nodes_address: int, a: int, b: int, c: int) 
         mark(work, nodes, a, b)
     elif action == MOVE:
         move(work, nodes, a, b, c)
+    elif action == HAND_DOWN:
+        _number_classes(work, nodes)
+        hand_down(work, nodes, pointer_at(c, np.float64), a, b)
     elif action == FINISH:
         _finish(work, nodes, a, b)
     else:

@@ -10,7 +10,7 @@ from ..pointers import Pointer, ahead, byte_at, prefetch
 from ..primitives import Vector, formula, larger, rint
 from .compiler import routine
 from .lanes import WIDTH, load, store
-from .workspace import STRIDE, TILE, Work
+from .workspace import CACHE_LINE, STRIDE, TILE, Work
 
 # Whole weights leave room to count rows in the same sum, as a fraction, which saves a pass.
 ROW_FRACTION = 2.0**-24
@@ -35,17 +35,44 @@ def read_bin(work: Work, slot: int, bin: int, sums: Pointer) -> None:
 
 
 @formula
-def locate_tile(work: Work, rows: Pointer, first: int, count: int, is_direct: bool) -> None:
-    """Write where the bins of the samples from `first` on lie, relative to a slot's start."""
-    offsets, n_columns = work.offsets, work.n_columns
-    if is_direct:
-        cells = ahead(work.bins, work.slot_columns[0])
-        for i in range(count):
-            offsets[i] = rows[first + i] * n_columns
-            prefetch(ahead(cells, offsets[i]))
-    else:
+def take_slot(work: Work, rank: int, column: int) -> None:
+    """Give a column the next slot, with the table's own bins."""
+    slot = work.n_slots
+    work.slot_ranks[slot], work.slot_columns[slot], work.slot_starts[slot] = rank, column, column
+    work.slot_bins[slot], work.slot_lows[slot], work.slot_shifts[slot] = work.n_bins[column], 1, 0
+    work.n_slots += 1
+
+
+@formula
+def fetch_ahead(work: Work, count: int) -> None:
+    """Ask for the bins of some more rows of the next tile. Callers spread that over their work."""
+    rows, n_columns, count = work.upcoming, work.n_columns, min(count, work.n_upcoming)
+    first, last = work.slot_columns[0], work.slot_columns[work.n_slots - 1]
+    if n_columns <= CACHE_LINE:  # drawn columns are in no order
+        first, last = 0, n_columns - 1
+    for i in range(count):
+        cells = ahead(work.bins, rows[i] * n_columns)
+        prefetch(ahead(cells, first))
+        prefetch(ahead(cells, last))
+    work.upcoming, work.n_upcoming = ahead(rows, count), work.n_upcoming - count
+
+
+@routine
+def locate_tile(work: Work, rows: Pointer, first: int, total: int, is_direct: bool) -> int:
+    """Write where the bins of the tile from `first` on lie in a slot's cells. Returns its size."""
+    offsets, n_columns, count = work.offsets, work.n_columns, min(TILE, total - first)
+    if not is_direct:
+        work.n_upcoming = 0
         for i in range(0, count, WIDTH):
             store(offsets, i, load(work.steps, i) + first)
+        return count
+    if first == 0:
+        work.upcoming, work.n_upcoming = rows, count
+    fetch_ahead(work, TILE)
+    for i in range(0, count, WIDTH):
+        store(offsets, i, load(rows, first + i) * n_columns)
+    work.n_upcoming = min(TILE, total - first - count)
+    return count
 
 
 @formula
@@ -70,7 +97,9 @@ def _add_to_planes(work: Work, source: tuple, sums: Pointer, sample: tuple, coun
     """Four columns at a time: a run of equal bins then waits less on its own additions."""
     (cells, columns, n_columns), (starts, addends) = source, sample
     offsets, size = work.offsets, (work.n_planes + 1) * STRIDE
+    share = 4 * TILE // max(n_columns, 4) + 1
     while n_columns >= 4:
+        fetch_ahead(work, share)
         a, b, c, d = columns[0], columns[1], columns[2], columns[3]
         for i in range(count):
             row, own_sums, addend = ahead(cells, offsets[i]), ahead(sums, starts[i]), addends[i]
@@ -130,8 +159,7 @@ def fill(
     source = cells, ahead(work.slot_starts, slots[0]), slots[1] - slots[0]
     sums, starts = histogram_of(work, slots[0]), (work.plane_starts, work.no_starts)
     for first in range(0, count, TILE):
-        size = min(TILE, count - first)
-        locate_tile(work, rows, first, size, is_direct)
+        size = locate_tile(work, rows, first, count, is_direct)
         weigh_tile(work, ahead(amounts, first), ahead(units, first), size, is_packed * ROW_FRACTION)
         add_tile(work, source, sums, starts, size, work.n_planes - is_packed)
     for slot in range(slots[0], slots[1] * is_packed):

@@ -164,7 +164,7 @@ def _items_at(builder: Any, pointer: Any, index: Any, item: Any) -> Any:
 
 @intrinsic
 def load(_: Any, pointer: Any, index: Any) -> Any:
-    """Eight items from `index` on: float64, or unsigned integers of any size."""
+    """Eight items from `index` on: float64, or integers of any size that are not negative."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _items_at(

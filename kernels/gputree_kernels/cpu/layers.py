@@ -98,8 +98,7 @@ def tighten(work: Work, node: Vector, n_slots: int, n_layers: int) -> None:
     for number in range(n_slots):
         _clear(work, slots[number], _area_of(work, number, n_layers), n_layers)
     for first in range(0, count, TILE):
-        size = min(TILE, count - first)
-        locate_tile(work, rows, first, size, True)
+        size = locate_tile(work, rows, first, count, True)
         weigh_tile(work, ahead(amounts, first), ahead(units, first), size, 0.0)
         for number in range(n_slots):
             area = _area_of(work, number, n_layers)

@@ -8,7 +8,7 @@ from ..primitives import Vector, formula, larger, smaller, to_int
 from ..rules import INFINITY
 from .columns import read_values
 from .compiler import routine
-from .histogram import bounds_of, fill, histogram_of, locate_tile, read_bin
+from .histogram import bounds_of, fetch_ahead, fill, histogram_of, locate_tile, read_bin
 from .lanes import WIDTH, load, planes_at, store
 from .layers import count_layers, tighten
 from .measure import find_range
@@ -116,8 +116,8 @@ def _search_values(work: Work, node: Vector, rank: int, count: int) -> None:
     if _plan(work, node, slot, 0) == 0:
         return
     for first in range(0, count, TILE):
-        locate_tile(work, work.rows, first, min(TILE, count - first), False)
-        _collect(work, slot, work.fine_bins, first, min(TILE, count - first), work.fine_pool)
+        size = locate_tile(work, work.rows, first, count, False)
+        _collect(work, slot, work.fine_bins, first, size, work.fine_pool)
     bin, start, size = _next_run(work, node, slot, 1)
     while size:
         for i in range(size):
@@ -179,10 +179,10 @@ def refine(work: Work, node: Vector) -> None:
                 used = end
             stop_slot += 1
         for first in range(0, count if used else 0, TILE):
-            size = min(TILE, count - first)
-            locate_tile(work, rows, first, size, work.is_direct > 0)
+            size = locate_tile(work, rows, first, count, work.is_direct > 0)
             for slot in range(first_slot, stop_slot):
                 if bounds[slot] >= node[at.LEVEL]:
+                    fetch_ahead(work, TILE // 4)
                     _collect(
                         work, slot, ahead(cells, work.slot_starts[slot]), first, size, work.pool
                     )

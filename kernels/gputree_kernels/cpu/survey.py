@@ -12,8 +12,9 @@ from ..pointers import Pointer, ahead
 from ..primitives import Vector, formula, larger, select, smaller
 from ..rules import INFINITY
 from .categories import search_slot
-from .histogram import bounds_of, fill, locate_tile, read_bin
+from .histogram import bounds_of, fetch_ahead, fill, locate_tile, read_bin
 from .lanes import WIDTH, highest, load, lowest, store
+from .subtraction import recall_or_fill
 from .sweep import sweep
 from .workspace import CACHE_LINE, TILE, Work, measured, samples_of
 
@@ -53,9 +54,9 @@ def _copy_bins(work: Work, rows: Pointer, count: int) -> None:
     """Copy each slot's bins, and give up the slots of constant columns."""
     offsets, length = work.offsets, (count + CACHE_LINE) & -WIDTH
     for first in range(0, count, TILE):
-        size = min(TILE, count - first)
-        locate_tile(work, rows, first, size, True)
+        size = locate_tile(work, rows, first, count, True)
         for slot in range(work.n_slots):
+            fetch_ahead(work, TILE // work.n_slots)
             cells, copy = (
                 ahead(work.bins, work.slot_columns[slot]),
                 ahead(work.copied_bins, slot * length + first),
@@ -81,18 +82,11 @@ def survey(work: Work, node: Vector) -> None:
     rows, count = samples_of(work, node, work.rows), int(node[at.COUNT])
     work.is_direct = count > work.direct_rows
     if work.is_direct:
-        for slot in range(work.n_slots):
-            work.slot_starts[slot] = column = work.slot_columns[slot]
-            work.slot_bins[slot], work.slot_lows[slot], work.slot_shifts[slot] = (
-                work.n_bins[column],
-                1,
-                0,
-            )
+        recall_or_fill(work, node)
     else:
         _copy_bins(work, rows, count)
-    amounts, units = measured(work, node)
-    cells = work.bins if work.is_direct else work.copied_bins
-    fill(work, node, (0, work.n_slots), cells, (rows, amounts, units, count), work.is_direct > 0)
+        amounts, units = measured(work, node)
+        fill(work, node, (0, work.n_slots), work.copied_bins, (rows, amounts, units, count), False)
     for slot in range(work.n_slots):
         if work.n_codes[work.slot_columns[slot]]:
             search_slot(work, node, slot)

@@ -40,6 +40,9 @@ SHARED = {
     "amounts": "f8",  # these three have one half only
     "units": "f8",
     "goes_left": "u1",
+    "kept": "f8",  # see `subtraction`
+    "kept_stamps": "i8",
+    "kept_rows": int,
     "half": int,
     "n_columns": int,
     "node_width": int,
@@ -50,7 +53,10 @@ SHARED = {
     "max_slots": int,
 }
 # What a search knows about its node. Absent classes have no number and no plane.
-STATE = dict.fromkeys(("n_classes", "n_planes", "n_slots", "is_direct"), int)
+STATE = {
+    **dict.fromkeys(("n_classes", "n_planes", "n_slots", "is_direct", "n_upcoming"), int),
+    "upcoming": "i4",  # the rows whose bins are to be fetched next
+}
 # What a run of the finisher is given, and how far it got.
 FINISHER = {
     "stack": "f8",
