@@ -15,7 +15,7 @@ from .protocol import Item, Result, Task
 from .threads import Threads
 
 TREE_BLOCK_ROWS = 512
-FOREST_BLOCK_BYTES = 2**19  # of rows, which stay in the cache while all the trees pass over them
+FOREST_BLOCK_BYTES = 2**20  # of rows, which stay in the cache while all the trees pass over them
 TASK_VISITS = 2**15, 2**23  # (row, tree) pairs: enough to pay for a thread, and few for Ctrl-C
 COPY_CELLS = 2**18  # converted at a time, when the input is not one matrix of floats
 
@@ -60,9 +60,9 @@ class CpuBackend:
             X = part.matrix() if is_ready else _as_floats(part)
             row_bytes = X.shape[1] * X.itemsize + trees.values.shape[1] * 8
             block = TREE_BLOCK_ROWS if n_trees == 1 else max(FOREST_BLOCK_BYTES // row_bytes, 256)
-            where = address_of(X), *X.strides, kind_of(X.dtype)
+            where = address_of(X), *X.strides, *X.shape, kind_of(X.dtype)
             predict.predict_rows(
-                action, *arrays, where, len(X), min(block, len(X)), address_of(out[start:])
+                action, *arrays, where, min(block, len(X)), address_of(out[start:])
             )
 
         self._threads.map(predict_from, range(0, table.n_rows, size))

@@ -36,6 +36,14 @@ def pointer_at(_: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def recast(_: Any, pointer: Any, dtype: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(dtype.dtype)(pointer, dtype), build
+
+
+@intrinsic
 def ahead(_: Any, pointer: Any, count: Any) -> Any:
     """The pointer `count` items further on."""
 

@@ -1,51 +1,59 @@
-"""Prediction: a block of rows goes down one tree a level at a time, with no branch on the data."""
+"""Prediction: each block of rows goes down every tree while it is in the cache."""
 
 import numpy as np
 
-from ..columns import FLOAT32, FLOAT64
+from ..columns import FLOAT32
 from ..linking import KernelCompiler
-from ..pointers import Pointer, ahead, pointer_at, prefetch, read_number
+from ..pointers import Pointer, ahead, pointer_at, prefetch
 from ..primitives import formula
-from ..routing import LEAF, LOW_HALF, column_in, first_highest, numeric_step, step
-from .compiler import kernel, routine
+from ..routing import first_highest
+from .compiler import kernel
+from .descent import CODES, GAPS, PLAIN, find_leaves
+from .lanes import WIDTH, any_of, counting, load
 
 APPLY, AVERAGE, VOTE = range(3)
-LEVELS_PER_SWEEP = 4  # finished rows stay in their leaves until the next sweep drops them
+COLUMNS_PER_TREE = 64  # in wider rows, looking for gaps would cost more than allowing for them
+_FLOAT32_INFINITY = int(np.float32(np.inf).view(np.uint32))
 
 
 @formula
-def _go_down(trees: tuple, X: tuple, kind: int, has_codes: bool, moving: tuple, count: int) -> None:
-    (nodes, codes), (address, row_stride, column_stride), (rows, places) = trees, X, moving
-    for i in range(count):
-        node = ahead(nodes, 2 * places[i])
-        test, link = node[0], node[1]
-        value = read_number(address + rows[i] * row_stride + column_in(link) * column_stride, kind)
-        places[i] = step(test, link, value, codes) if has_codes else numeric_step(test, link, value)
+def _has_gaps(address: int, count: int, kind: int) -> bool:
+    """Among at least WIDTH adjacent floats."""
+    found = counting() < 0
+    for i in range(0, count, WIDTH):
+        first = min(i, count - WIDTH)
+        if kind == FLOAT32:
+            sizes = load(pointer_at(address, np.uint32), first) & 0x7FFFFFFF
+            found = found | (sizes > _FLOAT32_INFINITY)
+        else:
+            values = load(pointer_at(address, np.float64), first)
+            found = found | (values != values)
+    return any_of(found)
 
 
-@routine
-def _find_leaves(
-    trees: tuple, root: int, X: tuple, kind: int, has_codes: bool, count: int, scratch: Pointer
-) -> None:
-    """Write each row's leaf to the start of `scratch`."""
-    rows, places = moving = ahead(scratch, count), ahead(scratch, 2 * count)
+@formula
+def _may_have_gaps(X: tuple, kind: int, n_rows: int, n_columns: int) -> bool:
+    (address, row_stride, column_stride), size = X, 4 if kind == FLOAT32 else 8
+    if column_stride == size and row_stride == size * n_columns:
+        n_rows, n_columns = n_rows * n_columns, 1
+    elif row_stride != size:
+        return True
+    found = n_rows < WIDTH
+    for column in range(n_columns):
+        found = found or _has_gaps(address + column * column_stride, n_rows, kind)
+    return found
+
+
+@formula
+def _add_values(values: Pointer, width: int, leaves: Pointer, count: int, sums: Pointer) -> None:
     for i in range(count):
-        rows[i], places[i] = i, root
-    while count:
-        for _ in range(LEVELS_PER_SWEEP):
-            if has_codes:
-                _go_down(trees, X, kind, True, moving, count)
-            elif kind == FLOAT32:
-                _go_down(trees, X, FLOAT32, False, moving, count)
-            else:
-                _go_down(trees, X, FLOAT64, False, moving, count)
-        n_moving = 0
-        for i in range(count):
-            row, place = rows[i], places[i]
-            node = ahead(trees[0], 2 * place)
-            scratch[row], rows[n_moving], places[n_moving] = node[0] & LOW_HALF, row, place
-            n_moving += node[1] & LEAF == 0
-        count = n_moving
+        prefetch(ahead(values, leaves[min(i + 16, count - 1)] * width))
+        own, own_sums = ahead(values, leaves[i] * width), ahead(sums, i * width)
+        if width == 2:
+            own_sums[0], own_sums[1] = own_sums[0] + own[0], own_sums[1] + own[1]
+        else:
+            for place in range(width):
+                own_sums[place] += own[place]
 
 
 @kernel(pipeline_class=KernelCompiler)
@@ -55,48 +63,40 @@ def predict_rows(
     roots: np.ndarray,
     codes: np.ndarray,
     values: np.ndarray,
-    X: tuple[int, int, int, int],
-    n_rows: int,
+    X: tuple[int, int, int, int, int, int],
     block_size: int,
     out_address: int,
 ) -> None:
-    """`X` is the address, strides and kind of a float matrix. `out` is as `Backend` returns it."""
+    """`X` is the address, strides, shape and kind of a float matrix. `out` is as in `Backend`."""
+    address, row_stride, column_stride, n_rows, n_columns, kind = X
     n_trees, width = len(roots), values.shape[1]
     trees = pointer_at(nodes.ctypes.data, np.int64), pointer_at(codes.ctypes.data, np.int32)
-    scratch, block_sums = np.empty(3 * block_size, np.uint32), np.empty(block_size * width)
-    leaves, leaf_values = (
-        pointer_at(scratch.ctypes.data, np.uint32),
-        pointer_at(values.ctypes.data, np.float64),
-    )
+    scratch, block_sums = np.empty(3 * block_size, np.int64), np.empty(block_size * width)
+    leaves, out = pointer_at(scratch.ctypes.data, np.int64), pointer_at(out_address, np.int32)
+    leaf_values = pointer_at(values.ctypes.data, np.float64)
     sums = pointer_at(block_sums.ctypes.data, np.float64)
     for first in range(0, n_rows, block_size):
-        count, block = min(block_size, n_rows - first), (X[0] + first * X[1], X[1], X[2])
+        count = min(block_size, n_rows - first)
+        block, need = (address + first * row_stride, row_stride, column_stride), GAPS
+        if len(codes):
+            need = CODES
+        elif n_columns <= COLUMNS_PER_TREE * n_trees:
+            need = GAPS if _may_have_gaps(block, kind, count, n_columns) else PLAIN
         for cell in range(count * width if action != APPLY else 0):
             sums[cell] = 0.0
         for tree in range(n_trees):
-            _find_leaves(trees, roots[tree], block, X[3], len(codes) > 0, count, leaves)
+            find_leaves(trees, roots[tree], block, kind, need, count, leaves)
             if action == APPLY:
                 for i in range(count):
-                    pointer_at(out_address, np.int32)[(first + i) * n_trees + tree] = leaves[i]
+                    out[(first + i) * n_trees + tree] = leaves[i]
             else:
                 _add_values(leaf_values, width, leaves, count, sums)
-        for cell in range(count * width if action != APPLY else 0):
+        for cell in range(count * width if action != APPLY and n_trees > 1 else 0):
             sums[cell] /= n_trees
         if action == AVERAGE:
             for cell in range(count * width):
                 pointer_at(out_address, np.float64)[first * width + cell] = sums[cell]
         elif action == VOTE:
             for i in range(count):
-                pointer_at(out_address, np.int32)[first + i] = first_highest(
-                    ahead(sums, i * width), width
-                )
+                out[first + i] = first_highest(ahead(sums, i * width), width)
     scratch[0] = block_sums[0] = 0  # or Numba would free them as soon as it had their addresses
-
-
-@formula
-def _add_values(values: Pointer, width: int, leaves: Pointer, count: int, sums: Pointer) -> None:
-    for i in range(count):
-        prefetch(ahead(values, leaves[min(i + 16, count - 1)] * width))
-        own, own_sums = ahead(values, leaves[i] * width), ahead(sums, i * width)
-        for place in range(width):
-            own_sums[place] += own[place]

@@ -1,0 +1,103 @@
+"""A block of rows goes down one tree, with no branch on the data.
+
+A step waits some twenty cycles for its node and its value, so sixteen rows move together in
+registers. Finished rows stay in their leaves until a sweep drops them.
+"""
+
+import numpy as np
+
+from ..columns import FLOAT32, FLOAT64
+from ..pointers import Pointer, ahead, read_number, recast
+from ..primitives import formula
+from ..routing import COLUMN_MASK, LEAF, LOW_HALF, column_in, numeric_step, step
+from .compiler import routine
+
+GROUP = 16
+FIRST_LEVELS, LEVELS_PER_SWEEP = 8, 4
+PLAIN, GAPS, CODES = range(3)  # what a step has to allow for
+
+
+@formula
+def _step(context: tuple, row: int, place: int) -> int:
+    nodes, (address, row_stride, column_stride), kind, has_gaps = context
+    start = address + row * row_stride
+    if has_gaps:
+        test, link = nodes[2 * place], nodes[2 * place + 1]
+        return numeric_step(test, link, read_number(start + column_in(link) * column_stride, kind))
+    # The same step with half the instructions: the link's halves are loaded, not unpacked.
+    halves, tests = recast(nodes, np.uint32), recast(nodes, np.float64)
+    value = read_number(start + (halves[4 * place + 3] & COLUMN_MASK) * column_stride, kind)
+    return np.int64(halves[4 * place + 2]) + (value > tests[2 * place])
+
+
+@formula
+def _step_four(context: tuple, rows: Pointer, first: int, places: tuple) -> tuple:
+    return (
+        _step(context, rows[first], places[0]),
+        _step(context, rows[first + 1], places[1]),
+        _step(context, rows[first + 2], places[2]),
+        _step(context, rows[first + 3], places[3]),
+    )
+
+
+@formula
+def _load_four(places: Pointer, first: int) -> tuple:
+    return places[first], places[first + 1], places[first + 2], places[first + 3]
+
+
+@formula
+def _store_four(places: Pointer, first: int, own: tuple) -> None:
+    places[first], places[first + 1], places[first + 2], places[first + 3] = own
+
+
+@formula
+def _move_groups(context: tuple, rows: Pointer, places: Pointer, count: int, n_levels: int) -> None:
+    for i in range(0, count, GROUP):
+        a, b = _load_four(places, i), _load_four(places, i + 4)
+        c, d = _load_four(places, i + 8), _load_four(places, i + 12)
+        for _ in range(n_levels):
+            a, b = _step_four(context, rows, i, a), _step_four(context, rows, i + 4, b)
+            c, d = _step_four(context, rows, i + 8, c), _step_four(context, rows, i + 12, d)
+        _store_four(places, i, a)
+        _store_four(places, i + 4, b)
+        _store_four(places, i + 8, c)
+        _store_four(places, i + 12, d)
+
+
+@formula
+def _move(trees: tuple, X: tuple, kind: int, need: int, moving: tuple, n_levels: int) -> None:
+    (nodes, codes), (rows, places, count) = trees, moving
+    n_grouped = 0 if need == CODES else count & -GROUP
+    if kind == FLOAT32 and need == PLAIN:
+        _move_groups((nodes, X, FLOAT32, False), rows, places, n_grouped, n_levels)
+    elif kind == FLOAT32:
+        _move_groups((nodes, X, FLOAT32, True), rows, places, n_grouped, n_levels)
+    elif need == PLAIN:
+        _move_groups((nodes, X, FLOAT64, False), rows, places, n_grouped, n_levels)
+    else:
+        _move_groups((nodes, X, FLOAT64, True), rows, places, n_grouped, n_levels)
+    for _ in range(n_levels):
+        for i in range(n_grouped, count):
+            test, link = nodes[2 * places[i]], nodes[2 * places[i] + 1]
+            address = X[0] + rows[i] * X[1] + column_in(link) * X[2]
+            value = read_number(address, FLOAT32 if kind == FLOAT32 else FLOAT64)
+            places[i] = step(test, link, value, codes)
+
+
+@routine
+def find_leaves(
+    trees: tuple, root: int, X: tuple, kind: int, need: int, count: int, scratch: Pointer
+) -> None:
+    """Write each row's leaf to the start of `scratch`. `X` is an address and two strides."""
+    rows, places, n_levels = ahead(scratch, count), ahead(scratch, 2 * count), FIRST_LEVELS
+    for i in range(count):
+        rows[i], places[i] = i, root
+    while count:
+        _move(trees, X, kind, need, (rows, places, count), n_levels)
+        n_moving = 0
+        for i in range(count):
+            row, place = rows[i], places[i]
+            node = ahead(trees[0], 2 * place)
+            scratch[row], rows[n_moving], places[n_moving] = node[0] & LOW_HALF, row, place
+            n_moving += node[1] & LEAF == 0
+        count, n_levels = n_moving, LEVELS_PER_SWEEP
