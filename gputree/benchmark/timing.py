@@ -10,16 +10,16 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from gputree.benchmark.case import Case, Result
 from gputree.benchmark.contenders import Contender, Estimator, Ours, make_contender
-from gputree.benchmark.data import Dataset, Rows
+from gputree.benchmark.data import Dataset, Rows, Synthetic
 from gputree.benchmark.process import fit_in_new_process
 from gputree.estimators.base import on_host
 from gputree.model.tree import Tree
 
 WARM_UP_ROWS = 2_000
 KERNEL_WARM_UP_ROWS = 1_000_000  # which kernels a fit needs depends on its size
-SLOW_SECONDS = 3.0  # a job is not run again once it has taken this long in all
-QUICK_SECONDS = 0.2  # and otherwise runs until it has taken this long, and `MIN_RUNS` times
-MIN_RUNS = 3
+SLOW_SECONDS = 5.0  # a job is not run again once it has taken this long in all
+QUICK_SECONDS = 1.0  # and otherwise runs until it has taken this long, and `MIN_RUNS` times
+MIN_RUNS = 5
 
 
 def measure(name: str, case: Case, dataset: Dataset, threads: int) -> Result:
@@ -34,7 +34,7 @@ def measure(name: str, case: Case, dataset: Dataset, threads: int) -> Result:
         times = [seconds]
     elif case.predict_rows:
         contender.fit(train)
-        batch = contender.prepare(_repeat(dataset.test, case.predict_rows)).X
+        batch = contender.prepare(_rows_to_predict(case, case.predict_rows)).X
         contender.predict(batch if _compiles(name) else test.X[:WARM_UP_ROWS])
         times = _time(contender, lambda: contender.predict(batch))
     else:
@@ -72,8 +72,10 @@ def _compiles(name: str) -> bool:
     return name in ("auto", "cpu", "cuda")
 
 
-def _repeat(rows: Rows, n_rows: int) -> Rows:
-    return rows.take(np.arange(n_rows) % len(rows.y))
+def _rows_to_predict(case: Case, n_rows: int) -> Rows:
+    """All different: a processor would learn the branches of rows that repeat."""
+    assert isinstance(case.data, Synthetic)
+    return case.data.draw(max(n_rows, 100), 2).take(slice(n_rows))
 
 
 def _time(contender: Contender, job: Callable[[], object]) -> list[float]:
