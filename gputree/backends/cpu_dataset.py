@@ -23,6 +23,7 @@ BINNED_ROWS = 256  # tables up to this size are not worth binning
 HISTOGRAM_ROWS = 64  # nodes up to this size have every cut scored
 DIRECT_ROWS = 8192  # larger nodes read the table's bins where they lie
 FINER_ROWS = 64  # a live bin above this size is histogrammed again
+PAIRED_ROWS = 512  # larger nodes repay the sorting out of sums that were added in pairs
 LAYERED_ROWS = 2**15  # in larger nodes, the bins of a column with no signal get layers
 KEPT_ROWS = 4096  # for each plane: larger nodes keep their histograms, in half a byte for a cell
 
@@ -50,6 +51,7 @@ class CpuDataset:
             "histogram_rows": HISTOGRAM_ROWS if is_binned else table.n_rows,
             "direct_rows": DIRECT_ROWS,
             "finer_rows": FINER_ROWS,
+            "paired_rows": PAIRED_ROWS,
             "layered_rows": LAYERED_ROWS,
             "kept_rows": _kept_rows(task.rules),
             "max_slots": count_slots(n_classes, int(task.rules[at.N_DRAWN])),

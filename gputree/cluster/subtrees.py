@@ -18,7 +18,8 @@ from .table import Part, SpreadTable, join_parts
 
 # They affect speed and memory alone, and tests lower them.
 TASK_CELLS = 2**21  # a node with fewer is finished sooner than the workers could share it
-TASKS_PER_THREAD = 2  # for a balanced load, and the number that wait or run at one time
+THREAD_SHARES = 1.5  # in one task: another shared level would cost more than the uneven load
+TASKS_PER_THREAD = 2  # that wait or run at one time
 
 
 class Worker(NamedTuple):
@@ -34,7 +35,7 @@ class Worker(NamedTuple):
 
 
 def small_rows(table: SpreadTable) -> int:
-    share = table.n_rows // (TASKS_PER_THREAD * table.session.n_threads)
+    share = int(THREAD_SHARES * table.n_rows / table.session.n_threads)
     return min(max(share, TASK_CELLS // table.n_columns), table.task_rows)
 
 

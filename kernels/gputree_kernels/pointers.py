@@ -64,6 +64,20 @@ def byte_at(_: Any, pointer: Any, index: Any) -> Any:
 
 
 @intrinsic
+def add_pair(_: Any, pointer: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add to the float64 items `2 * index` and the next, for the price of one addition."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = ir.VectorType(ir.DoubleType(), 2)(ir.Undefined)
+        for place in 0, 1:
+            pair = builder.insert_element(pair, arguments[2 + place], cgutils.int32_t(place))
+        sums = builder.gep(builder.bitcast(arguments[0], pair.type.as_pointer()), [arguments[1]])
+        builder.store(builder.fadd(builder.load(sums, align=8), pair), sums, align=8)
+
+    return types.void(pointer, types.int64, types.float64, types.float64), build
+
+
+@intrinsic
 def prefetch(_: Any, pointer: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(arguments[0], cgutils.voidptr_t)

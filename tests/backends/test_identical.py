@@ -30,6 +30,7 @@ SCHEDULES = {
             "cpu_dataset.HISTOGRAM_ROWS": 4,
             "cpu_dataset.DIRECT_ROWS": 50,
             "cpu_dataset.FINER_ROWS": 2,
+            "cpu_dataset.PAIRED_ROWS": 2,
             "cpu_dataset.LAYERED_ROWS": 2,
             "cpu_dataset.BATCH_ROWS": 1,
             "cpu_splitter.SHARED_CELLS": 60,

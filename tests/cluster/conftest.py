@@ -16,6 +16,7 @@ def cluster_client():
 def client(cluster_client, monkeypatch):
     """With limits so low that small tables take the paths of large ones."""
     monkeypatch.setattr(subtrees, "TASK_CELLS", 1)
+    monkeypatch.setattr(subtrees, "THREAD_SHARES", 0.5)
     monkeypatch.setattr(cuts, "SORTED_SUMS", 600)
     with cluster_client.as_current():
         yield cluster_client

@@ -6,7 +6,7 @@ Samples are added a tile at a time: `locate_tile`, `weigh_tile`, and then `add_t
 
 from .. import layout as at
 from ..bounds import plane_of
-from ..pointers import Pointer, ahead, byte_at, prefetch
+from ..pointers import Pointer, add_pair, ahead, byte_at, prefetch
 from ..primitives import Vector, formula, larger, rint
 from .compiler import routine
 from .lanes import WIDTH, load, store
@@ -93,25 +93,36 @@ def weigh_tile(work: Work, amounts: Pointer, units: Pointer, count: int, fractio
 
 
 @formula
-def _add_to_planes(work: Work, source: tuple, sums: Pointer, sample: tuple, count: int) -> None:
+def _add(sums: Pointer, index: int, addend: float, second: float, is_paired: bool) -> None:
+    if is_paired:
+        add_pair(sums, index, addend, second)
+    else:
+        sums[index] += addend
+
+
+@formula
+def _add_to_planes(
+    work: Work, source: tuple, sums: Pointer, sample: tuple, count: int, is_paired: bool
+) -> None:
     """Four columns at a time: a run of equal bins then waits less on its own additions."""
-    (cells, columns, n_columns), (starts, addends) = source, sample
-    offsets, size = work.offsets, (work.n_planes + 1) * STRIDE
+    (cells, columns, n_columns), (starts, addends, seconds) = source, sample
+    offsets, size, width = work.offsets, (work.n_planes + 1) * STRIDE, 1 + is_paired
     share = 4 * TILE // max(n_columns, 4) + 1
     while n_columns >= 4:
         fetch_ahead(work, share)
         a, b, c, d = columns[0], columns[1], columns[2], columns[3]
         for i in range(count):
-            row, own_sums, addend = ahead(cells, offsets[i]), ahead(sums, starts[i]), addends[i]
-            own_sums[byte_at(row, a)] += addend
-            own_sums[size + byte_at(row, b)] += addend
-            own_sums[2 * size + byte_at(row, c)] += addend
-            own_sums[3 * size + byte_at(row, d)] += addend
+            row, own = ahead(cells, offsets[i]), ahead(sums, starts[i] * width)
+            addend, second = addends[i], seconds[i]
+            _add(own, byte_at(row, a), addend, second, is_paired)
+            _add(ahead(own, size), byte_at(row, b), addend, second, is_paired)
+            _add(ahead(own, 2 * size), byte_at(row, c), addend, second, is_paired)
+            _add(ahead(own, 3 * size), byte_at(row, d), addend, second, is_paired)
         columns, sums, n_columns = ahead(columns, 4), ahead(sums, 4 * size), n_columns - 4
     for number in range(n_columns):
-        own, own_sums = ahead(cells, columns[number]), ahead(sums, number * size)
+        row, own = ahead(cells, columns[number]), ahead(sums, number * size)
         for i in range(count):
-            own_sums[starts[i] + byte_at(own, offsets[i])] += addends[i]
+            _add(own, starts[i] + byte_at(row, offsets[i]), addends[i], seconds[i], is_paired)
 
 
 @routine
@@ -124,11 +135,41 @@ def add_tile(
     has each sample's offset in a slot: for its own plane, and for those that all samples share.
     """
     units = work.tile_units if work.rules[at.WEIGHTED] else work.ones
-    plane, sample = 0, (starts[0], units if work.n_classes else work.addends)
+    plane, sample = 0, (starts[0], units if work.n_classes else work.addends, work.ones)
     while plane < n_planes:
-        _add_to_planes(work, source, ahead(sums, plane * STRIDE), sample, count)
+        _add_to_planes(work, source, ahead(sums, plane * STRIDE), sample, count, False)
         plane = plane + 1 if plane else max(work.n_classes, 2)
-        sample = starts[1], units if work.n_classes == 0 and plane == 2 else work.ones
+        sample = starts[1], units if work.n_classes == 0 and plane == 2 else work.ones, work.ones
+
+
+@formula
+def _add_pairs(work: Work, source: tuple, sums: Pointer, count: int) -> None:
+    """For three planes: each of the first two holds its own part of the third beside it."""
+    units = work.tile_units if work.rules[at.WEIGHTED] else work.ones
+    addends = (units, work.ones) if work.n_classes else (work.addends, units)
+    _add_to_planes(work, source, sums, (work.plane_starts, addends[0], addends[1]), count, True)
+
+
+@formula
+def _unpair(work: Work, slot: int) -> None:
+    histogram, pairs = histogram_of(work, slot), work.layers
+    n_bins = min(work.slot_bins[slot] + WIDTH, STRIDE)
+    for plane in range(0, 4 * STRIDE, 2 * STRIDE):
+        for cell in range(plane, plane + 2 * n_bins, WIDTH):
+            store(pairs, cell, load(histogram, cell))
+    for bin in range(n_bins):
+        first, second = ahead(pairs, 2 * bin), ahead(pairs, 2 * (STRIDE + bin))
+        histogram[bin], histogram[STRIDE + bin] = first[0], second[0]
+        histogram[2 * STRIDE + bin] = first[1] + second[1]
+
+
+@formula
+def _clear(work: Work, slot: int, is_paired: bool) -> None:
+    width = 1 + is_paired
+    for plane in range(2 if is_paired else work.n_planes):
+        sums = ahead(histogram_of(work, slot), plane * width * STRIDE)
+        for cell in range(0, min(work.slot_bins[slot] + WIDTH - 1, STRIDE) * width, WIDTH):
+            store(sums, cell, 0.0)
 
 
 @formula
@@ -150,17 +191,21 @@ def fill(
     """Make the histograms of a range of slots. `samples` has rows, amounts, units and a count."""
     (rows, amounts, units, count), rules = samples, work.rules
     is_packed = (rules[at.WEIGHTED] > 0) & (node[at.UNITS] < PACKED_UNITS) & (count < PACKED_ROWS)
+    n_planes = work.n_planes - is_packed
+    is_paired = (n_planes == 3) & (rules[at.N_CLASSES] <= 2) & (count > work.paired_rows)
     for slot in range(slots[0], slots[1]):
-        for plane in range(work.n_planes):
-            sums = ahead(histogram_of(work, slot), plane * STRIDE)
-            sums[0] = 0.0
-            for bin in range(1, work.slot_bins[slot], WIDTH):
-                store(sums, bin, 0.0)
+        _clear(work, slot, is_paired)
     source = cells, ahead(work.slot_starts, slots[0]), slots[1] - slots[0]
     sums, starts = histogram_of(work, slots[0]), (work.plane_starts, work.no_starts)
     for first in range(0, count, TILE):
         size = locate_tile(work, rows, first, count, is_direct)
         weigh_tile(work, ahead(amounts, first), ahead(units, first), size, is_packed * ROW_FRACTION)
-        add_tile(work, source, sums, starts, size, work.n_planes - is_packed)
-    for slot in range(slots[0], slots[1] * is_packed):
-        _unpack_rows(work, slot)
+        if is_paired:
+            _add_pairs(work, source, sums, size)
+        else:
+            add_tile(work, source, sums, starts, size, n_planes)
+    for slot in range(slots[0], slots[1]):
+        if is_paired:
+            _unpair(work, slot)
+        if is_packed:
+            _unpack_rows(work, slot)

@@ -10,14 +10,13 @@ import numpy as np
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import could_be_legal, edge_gain, inside_level, rows_in, units_in
+from ..bounds import could_be_legal, edge_cut, edge_gain, inside_level, rows_in, units_in
 from ..columns import read_value
-from ..criteria import level_of
 from ..measures import deviation_of, units_of, weigh
 from ..pointers import Pointer, ahead, byte_at, pointer_at
 from ..primitives import Number, Vector, formula, larger, smaller, to_bits
 from ..routing import is_listed
-from ..rules import INFINITY, beats, gaps_left_in, goes_left, is_legal, tie_order
+from ..rules import INFINITY, beats, gaps_left_in, goes_left
 from .compiler import kernel
 
 LEFT_COUNT, N_GAPS, BELOW, ABOVE = range(4)  # the marks of a partition
@@ -209,10 +208,9 @@ def sweep(
             without = zeros if gaps_left else gaps
             gain = edge_gain(node, laws, totals, n_classes, through, without)
             n_rows = rows_in(through, without, laws, n_classes)
-            level = level_of(gain, node)
-            order = tie_order(ranks[slot], n_rows - gaps_left * n_gaps, gaps_left)
-            legal = is_legal(node, laws, n_rows, units_in(through, without, n_classes))
-            if legal and beats(level, order, node[at.LEVEL], node[at.ORDER]):
+            left = n_rows, units_in(through, without, n_classes)
+            level, order = edge_cut(node, laws, left, gain, ranks[slot], n_gaps, gaps_left)
+            if beats(level, order, node[at.LEVEL], node[at.ORDER]):
                 node[at.LEVEL], node[at.ORDER], node[at.LIMIT] = level, order, highs[piece]
             n_before = rows_in(before, without, laws, n_classes)
             if lows[piece] < highs[piece] and could_be_legal(node, laws, n_before, n_rows):

@@ -49,6 +49,7 @@ SHARED = {
     "histogram_rows": int,
     "direct_rows": int,
     "finer_rows": int,
+    "paired_rows": int,
     "layered_rows": int,
     "max_slots": int,
 }
@@ -134,7 +135,7 @@ class Workspace:
         ]
         own = address_of(self._memory) + np.cumsum(sizes) - sizes
         self._words = np.concatenate([given, np.zeros(len(STATE) + len(FINISHER), np.int64), own])
-        self._words[_STRUCT.places["histograms"]] += CACHE_LINE - 8  # bin 1 starts a cache line
+        self._words[_STRUCT.places["histograms"]] += CACHE_LINE - 16  # no pair straddles lines
         self.address = address_of(self._words)
         self.array("ones")[:] = self.array("all_mixed")[:] = 1
         self.array("steps")[:] = _STEPS
