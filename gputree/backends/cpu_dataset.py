@@ -57,7 +57,7 @@ class CpuDataset:
             "max_slots": count_slots(n_classes, int(task.rules[at.N_DRAWN])),
         }
         if is_binned:
-            for column in np.flatnonzero((table.n_codes > 0) & (table.n_codes < N_BINS)):
+            for column in np.flatnonzero((table.n_codes > 0) & (table.n_codes < N_BINS)).tolist():
                 self._shared["bins"][:, column] = table.columns[column]
                 self._shared["n_bins"][column] = table.n_codes[column]
             numeric = np.flatnonzero(table.n_codes == 0)
