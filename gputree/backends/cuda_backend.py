@@ -12,6 +12,7 @@ from gputree_kernels.cuda import predict
 from ..data.table import Array, Table
 from ..model.packed import PackedTrees
 from .cuda_dataset import CudaDataset, DeviceTable, bytes_to_grow, free_bytes
+from .device import is_out_of_memory
 from .protocol import Item, Result, Task
 
 LEAF_CELLS = 2**26  # (row, tree) pairs under way at once
@@ -20,21 +21,23 @@ LEAF_CELLS = 2**26  # (row, tree) pairs under way at once
 @contextmanager
 def cuda_backend(table: Table) -> Iterator["CudaBackend"]:
     """Work on the GPU that holds the table, after the caller's stream and before it goes on."""
-    backend = CudaBackend()
-    with table.matrix().device if table.on_device else cupy.cuda.Device():
-        cupy.cuda.get_current_stream().synchronize()
-        n_free = free_bytes()
-        try:
+    backend, n_free = CudaBackend(), 0
+    try:
+        with table.matrix().device if table.on_device else cupy.cuda.Device():
+            cupy.cuda.get_current_stream().synchronize()
+            n_free = free_bytes()
             with cupy.cuda.Stream.null as stream:  # the one that Numba launches on
                 yield backend
                 stream.synchronize()
-        except cupy.cuda.memory.OutOfMemoryError as error:
-            n_bytes = backend.n_bytes + (0 if table.on_device else table.n_bytes)
-            need = f"about {in_words(n_bytes)}" if n_bytes > n_free else "more than it had"
-            raise MemoryError(
-                f"The GPU had {in_words(n_free)} of memory free, and this job needs {need}. "
-                f"Free some, use fewer rows, or pass backend='cpu'. ({error})"
-            ) from None
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        n_bytes = backend.n_bytes + (0 if table.on_device else table.n_bytes)
+        need = f"up to about {in_words(n_bytes)}" if n_bytes > n_free else "more than that"
+        raise MemoryError(
+            f"The GPU had {in_words(n_free)} of memory free, and this job needs {need}. "
+            f"Free some, use fewer rows, or pass backend='cpu'. ({error})"
+        ) from None
 
 
 class CudaBackend:
@@ -51,7 +54,7 @@ class CudaBackend:
         return [function(item) for item in items]
 
     def prepare(self, table: Table, task: Task) -> CudaDataset:
-        self.n_bytes = table.n_rows * (table.n_columns + bytes_to_grow(task.rules))
+        self.n_bytes = table.n_rows * table.n_columns + bytes_to_grow(task.rules, table.n_rows)
         return CudaDataset(table, task)
 
     def apply(self, trees: PackedTrees, table: Table) -> Array:

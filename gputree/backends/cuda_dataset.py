@@ -28,11 +28,13 @@ def free_bytes() -> int:
     return min(n_free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else n_free
 
 
-def bytes_to_grow(rules: np.ndarray) -> int:
-    """A guess, for each sample of a tree: its own arrays, and its share of nodes and histograms."""
-    n_classes = int(rules[at.N_CLASSES])
-    n_nodes = min(2.0 ** min(rules[at.MAX_DEPTH] - 20, 0), 0.25)
-    return int(64 + 32 * rules[at.WEIGHTED] + n_nodes * 8 * at.node_width(n_classes))
+def bytes_to_grow(rules: np.ndarray, n_rows: int) -> int:
+    """For one tree with as many nodes as it could have, less the histograms and pools."""
+    n_nodes = 2 * min(2.0 ** min(rules[at.MAX_DEPTH], 31), n_rows / rules[at.MIN_LEAF])
+    width = at.node_width(int(rules[at.N_CLASSES]))
+    # Half the nodes can be in the frontier. Assembly copies the records, and their values thrice.
+    n_floats = width // 2 + 3 * (width - at.RECORD) + 2 * (width - at.VALUES)
+    return int(n_rows * (64 + 40 * rules[at.WEIGHTED]) + n_nodes * 8 * n_floats)
 
 
 def upload(array: np.ndarray) -> Array:
@@ -79,8 +81,8 @@ class CudaDataset:
         )
 
     def trees_per_batch(self) -> int:
-        n_samples = free_bytes() // 2 // bytes_to_grow(self._shared.task.rules)
-        return max(min(n_samples, BATCH_SAMPLES) // self._n_rows, 1)
+        n_trees = free_bytes() // 2 // bytes_to_grow(self._shared.task.rules, self._n_rows)
+        return max(min(n_trees, BATCH_SAMPLES // self._n_rows), 1)
 
     def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> CudaSplitter:
         return CudaSplitter(self._shared, samples)

@@ -13,7 +13,7 @@ import numpy as np
 from gputree_kernels import layout as at
 from gputree_kernels.bins import N_BINS
 from gputree_kernels.bounds import count_planes
-from gputree_kernels.cuda import choice, histogram, refine, scan, sweep
+from gputree_kernels.cuda import choice, histogram, insides, refine, scan, sweep
 from gputree_kernels.cuda.compiler import MIN_BLOCKS, WARP, Kernel
 from gputree_kernels.cuda.workspace import N_ENTRIES, SLOT_WIDTH, Batch, Bins, Pool, Tiles, Work
 
@@ -127,8 +127,12 @@ class NumericSearch:
     def _search_long_runs(self, parent: Batch, pool: Pool, runs: Array) -> None:
         for part in self._parts(len(runs)):
             batch = self._make_batch(cupy.empty((len(runs[part]), SLOT_WIDTH), np.int64), 0)
-            histogram.fill_insides[batch.n_slots](self._work, parent, pool, runs[part], batch)
-            self._search_batch(batch, partial(refine.collect_insides[batch.n_slots], pool))
+            tiles = make_tiles(batch.n_slots, len(pool.keys), TILE_ROWS)
+            n_tiles = len(tiles.entries)
+            insides.start_slots[batch.n_slots](self._work, parent, pool, runs[part], batch, tiles)
+            insides.find_ranges[n_tiles](pool, tiles, batch)
+            histogram.fill_insides[n_tiles](self._work, pool, tiles, batch)
+            self._search_batch(batch, partial(refine.collect_insides[n_tiles], pool, tiles))
 
 
 def _halves(batch: Batch) -> list[Batch]:

@@ -7,6 +7,7 @@ INSTALL = (
     "Install the extra for your driver's CUDA version (see `nvidia-smi`): "
     "gputree[cuda13] or gputree[cuda12]."
 )
+OUT_OF_MEMORY = 2  # in both the driver and the runtime
 
 _lock = threading.Lock()
 _verdict: tuple[int, str | None] | None = None  # the process that probed, and what it found
@@ -37,6 +38,12 @@ def device_name() -> str:
     return cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """On the GPU: in CuPy's pool, or while CuPy or Numba makes a context or loads a kernel."""
+    codes = getattr(error, "status", None), getattr(error, "code", None)
+    return type(error).__name__ == "OutOfMemoryError" or OUT_OF_MEMORY in codes
+
+
 def _probe() -> str | None:
     """Make real calls, because both libraries import well on a machine with no driver."""
     try:
@@ -45,9 +52,9 @@ def _probe() -> str | None:
         return f"CuPy cannot be imported ({_first_line(error)}). {INSTALL}"
     try:
         cupy.zeros(1).sum().item()
-    except MemoryError:
-        pass  # a full device is still a device, and each job reports what it needed
     except Exception as error:
+        if is_out_of_memory(error):
+            return None  # a full device is still a device, and each job reports what it needed
         return (
             f"No NVIDIA GPU answered ({_first_line(error)}). Check that `nvidia-smi` lists one, "
             "that CUDA_VISIBLE_DEVICES does not hide it, and that this process was not forked "
@@ -58,7 +65,8 @@ def _probe() -> str | None:
 
         compiler.check()
     except Exception as error:
-        return f"numba-cuda cannot run kernels ({_first_line(error)}). {INSTALL}"
+        if not is_out_of_memory(error):
+            return f"numba-cuda cannot run kernels ({_first_line(error)}). {INSTALL}"
     return None
 
 

@@ -34,7 +34,7 @@ def measure(name: str, case: Case, dataset: Dataset, threads: int) -> Result:
         times = [seconds]
     elif case.predict_rows:
         contender.fit(train)
-        batch = contender.prepare(_rows_to_predict(case, case.predict_rows)).X
+        batch = contender.prepare(_rows_to_predict(case, dataset, case.predict_rows)).X
         contender.predict(batch if _compiles(name) else test.X[:WARM_UP_ROWS])
         times = _time(contender, lambda: contender.predict(batch))
     else:
@@ -72,10 +72,10 @@ def _compiles(name: str) -> bool:
     return name in ("auto", "cpu", "cuda")
 
 
-def _rows_to_predict(case: Case, n_rows: int) -> Rows:
-    """All different: a processor would learn the branches of rows that repeat."""
-    assert isinstance(case.data, Synthetic)
-    return case.data.draw(max(n_rows, 100), 2).take(slice(n_rows))
+def _rows_to_predict(case: Case, dataset: Dataset, n_rows: int) -> Rows:
+    """All different where possible: a processor would learn the branches of rows that repeat."""
+    rows = case.data.draw(max(n_rows, 100), 2) if isinstance(case.data, Synthetic) else dataset.test
+    return rows.take(np.arange(n_rows) % len(rows.y))
 
 
 def _time(contender: Contender, job: Callable[[], object]) -> list[float]:

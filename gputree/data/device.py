@@ -34,21 +34,13 @@ def as_cupy(array: Any) -> Array:
     return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
 
 
-def wait_for_caller() -> None:
-    """Finish the work on the caller's stream, which kernels on the default one do not wait for."""
-    import cupy
-
-    stream = cupy.cuda.get_current_stream()
-    if stream.ptr:
-        stream.synchronize()
-
-
 def replace_columns(matrix: Array, columns: dict[int, np.ndarray]) -> Array:
     """A device copy of `matrix` with these host columns in place of its own."""
     import cupy
 
     dtype = np.result_type(matrix.dtype, *{column.dtype for column in columns.values()})
-    matrix = matrix.astype(dtype)
-    for position, column in columns.items():
-        matrix[:, position] = cupy.asarray(np.ascontiguousarray(column, dtype))
+    with matrix.device:
+        matrix = matrix.astype(dtype)
+        for position, column in columns.items():
+            matrix[:, position] = cupy.asarray(np.ascontiguousarray(column, dtype))
     return matrix

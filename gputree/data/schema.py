@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gputree.data.columns import read_column
-from gputree.data.device import replace_columns, wait_for_caller
+from gputree.data.device import replace_columns
 from gputree.data.features import Feature, fits_float64, learn_feature, zeros
 from gputree.data.sources import Source, is_series, read_source
 from gputree.data.table import Array, Table
@@ -30,7 +30,7 @@ class Schema:
         matrix = source.matrix
         is_plain = matrix is not None and fits_float64(matrix)
         if is_plain and positions is None and self._is_plain:
-            return _finish(matrix, self._n_codes)
+            return Table(matrix, self._n_codes)
         changed = {}
         columns = []
         for i, feature in enumerate(self.features):
@@ -41,7 +41,7 @@ class Schema:
                 column = read_column(source.columns[position], f"Column {feature.name!r}")
                 changed[i] = feature.encode(column)
             columns.append(position)
-        return _finish(_assemble(source, columns, changed), self._n_codes)
+        return Table(_assemble(source, columns, changed), self._n_codes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"features": self.features, "named": self.named}  # no caches
@@ -119,7 +119,7 @@ def learn_schema(
         features.append(feature)
     schema = Schema(tuple(features), named=source.named)
     data = _assemble(source, range(len(names)), changed) if changed else source.matrix
-    return schema, _finish(data, schema._n_codes)
+    return schema, Table(data, schema._n_codes)
 
 
 def count_rows(X: Any) -> int:
@@ -143,13 +143,6 @@ def _assemble(source: Source, positions: Sequence[Any], changed: dict[int, np.nd
     if source.matrix is not None and not isinstance(source.matrix, np.ndarray):
         return replace_columns(source.matrix, changed)  # device arrays have no names to reorder
     return [changed[i] if i in changed else source.columns[p] for i, p in enumerate(positions)]
-
-
-def _finish(data: Array, n_codes: np.ndarray) -> Table:
-    table = Table(data, n_codes)
-    if table.on_device:
-        wait_for_caller()
-    return table
 
 
 def _choose_columns(choice: Any, names: list[str]) -> set[int]:

@@ -158,12 +158,13 @@ def _encode_numeric_labels(values: np.ndarray, label: str) -> tuple[np.ndarray, 
                 "classes. Use a regressor, or convert the labels to text."
             )
     if low >= -COUNTED_RANGE and high <= COUNTED_RANGE:
-        steps = values.astype(np.intp)
-        steps -= int(low)
-        present = np.bincount(steps) > 0
+        steps = values.astype(np.int32)
+        if low:
+            steps -= int(low)
+        present = np.bincount(steps) > 0 if high - low > 1 else np.ones(int(high - low) + 1, bool)
         classes = (np.flatnonzero(present) + int(low)).astype(values.dtype)
         _check_class_count(len(classes), label)
-        return classes, (present.cumsum(dtype=np.int32) - 1).take(steps)
+        return classes, steps if present.all() else (present.cumsum(dtype=np.int32) - 1).take(steps)
     classes = np.unique(values)
     _check_class_count(len(classes), label)
     return classes, np.searchsorted(classes, values).astype(np.int32)

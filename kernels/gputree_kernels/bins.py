@@ -3,6 +3,7 @@
 A search among quantiles would cost eight steps for each value. Instead, the bits of its distance
 from the column's median give one of N_CELLS cells, and a table gives the cell's bin. Cells are
 evenly spaced near the median and logarithmic beyond it, which suits offsets and long tails alike.
+The median has a cell to itself, so the zeros of a sparse column never need refining.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ TYPICAL_DISTANCE = 32.0  # after scaling: 8,192 cells would fit below it, and ce
 
 _ONE_BITS = int(np.float64(1.0).view(np.int64))
 _CELL_SHIFT = 52 - 8
-_FARTHEST = float(np.int64(_ONE_BITS + ((N_CELLS // 2 - 2) << _CELL_SHIFT)).view(np.float64))
+_FARTHEST = float(np.int64(_ONE_BITS + ((N_CELLS // 2 - 3) << _CELL_SHIFT)).view(np.float64))
 
 
 class BinMap(NamedTuple):
@@ -30,7 +31,7 @@ class BinMap(NamedTuple):
 def cell_of(value: Number, centre: Number, scale: Number) -> Number:
     distance = mul(larger(value - centre, centre - value), scale)
     step = (to_bits(smaller(distance + 1.0, _FARTHEST)) - _ONE_BITS) >> _CELL_SHIFT
-    cell = select(value < centre, N_CELLS // 2 - 1 - step, N_CELLS // 2 + step)
+    cell = select(value < centre, N_CELLS // 2 - 1 - step, N_CELLS // 2 + step + (value > centre))
     return select(value == value, cell, 0)
 
 

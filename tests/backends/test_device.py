@@ -8,7 +8,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gputree import DecisionTreeClassifier, RandomForestRegressor
+from gputree import (
+    DecisionTreeClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    available_backends,
+)
 from samples import assert_identical, smooth_table
 
 pytestmark = pytest.mark.cuda
@@ -91,3 +96,16 @@ def test_auto_goes_on_with_the_cpu(cupy, caplog):
     assert model.backend_ != "cuda" and "Continuing on the CPU" in caplog.text
     expected = DecisionTreeClassifier(max_depth=3, backend="numpy").fit(X, y)
     assert_identical(model.tree_, expected.tree_)
+
+
+def test_a_gpu_that_is_full_at_first_is_still_available(cupy, monkeypatch):
+    monkeypatch.setattr("gputree.backends.device._verdict", None)
+    with memory_limit(cupy, 1):
+        assert "cuda" in available_backends()
+
+
+def test_a_forest_sizes_its_batches_to_the_free_memory(cupy):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(250, 3)), rng.integers(26, size=250)
+    with memory_limit(cupy, 3_000_000):
+        assert len(RandomForestClassifier(20, max_depth=14, backend="cuda").fit(X, y)) == 20

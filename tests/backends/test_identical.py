@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
-from gputree import DecisionTreeClassifier
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from random_tables import random_job
 from samples import assert_identical
 
@@ -112,3 +112,18 @@ def test_labels_with_no_signal(compiled_backend):
         DecisionTreeClassifier(max_depth=3, backend=name) for name in (compiled_backend, "numpy")
     )
     assert_identical(ours.fit(X, y).tree_, theirs.fit(X, y).tree_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_known_values_cannot_form_a_leaf_that_is_too_small(compiled_backend, seed):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.normal(size=(3000, 5)), rng.integers(1, 4, 3000)
+    y = 3.0 * (X[:, 0] > 0) + 2.0 * (X[:, 1] > 0) + rng.normal(size=3000) / 10
+    for column in 2, 3, 4:
+        known = rng.choice(3000, 30, replace=False)
+        X[:, column], X[known, column] = np.nan, rng.integers(3, size=30)
+        y[known] += 8
+    model = DecisionTreeRegressor(max_depth=4, min_samples_leaf=40, backend=compiled_backend)
+    tree = model.fit(X, y, weights).tree_
+    assert tree.n_node_samples.min() >= 40
+    assert_identical(tree, model.set_params(backend="numpy").fit(X, y, weights).tree_)

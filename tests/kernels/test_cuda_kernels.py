@@ -22,7 +22,7 @@ from gputree_kernels.rules import tie_order
 pytestmark = pytest.mark.cuda
 
 N_COLUMNS = 3
-MODULES = "binning choice histogram measure partition predict refine scan sweep workspace"
+MODULES = "binning choice histogram insides measure partition predict refine scan sweep workspace"
 
 
 @pytest.fixture
@@ -243,7 +243,10 @@ def test_fill_and_collect_insides(gpu, root):
     batch = root.batch(
         np.zeros_like(root.histograms()[:1]), xp.empty((1, at_slot.SLOT_WIDTH), "i8")
     )
-    gpu.histogram.fill_insides[1](root.work, parent, source, run, batch)
+    tiles = root.tiles(70, listed=False)
+    gpu.insides.start_slots[1](root.work, parent, source, run, batch, tiles)
+    gpu.insides.find_ranges[1](source, tiles, batch)
+    gpu.histogram.fill_insides[1](root.work, source, tiles, batch)
     keys, positions = source.keys.get(), source.positions.get()
     low, high, shift = batch.slots[0, at_slot.LOW :].tolist()
     bins = (keys >> shift) - (low >> shift) + 1
@@ -256,7 +259,7 @@ def test_fill_and_collect_insides(gpu, root):
     ends[int(bins[0])] = 0
     pool = at_slot.Pool(ends, xp.empty(len(wanted), np.int64), xp.empty(len(wanted), np.int32))
     plan = gpu.refine.Plan(ends, xp.ones(1, np.uint8), xp.zeros(3, np.int64))
-    gpu.refine.collect_insides[1](source, batch, plan, pool)
+    gpu.refine.collect_insides[1](source, tiles, batch, plan, pool)
     assert_array_equal(np.sort(pool.positions.get()), wanted)
 
 

@@ -28,6 +28,12 @@ def bounds_of(work: Work, slot: int) -> Pointer:
 
 
 @formula
+def padded_bins(work: Work, slot: int) -> int:
+    """A sweep reads whole lanes from bin 1 on, so the bins just past the last must be empty."""
+    return work.slot_bins[slot] + WIDTH - 1
+
+
+@formula
 def read_bin(work: Work, slot: int, bin: int, sums: Pointer) -> None:
     histogram = histogram_of(work, slot)
     for plane in range(work.n_planes):
@@ -153,7 +159,7 @@ def _add_pairs(work: Work, source: tuple, sums: Pointer, count: int) -> None:
 @formula
 def _unpair(work: Work, slot: int) -> None:
     histogram, pairs = histogram_of(work, slot), work.layers
-    n_bins = min(work.slot_bins[slot] + WIDTH, STRIDE)
+    n_bins = padded_bins(work, slot)
     for plane in range(0, 4 * STRIDE, 2 * STRIDE):
         for cell in range(plane, plane + 2 * n_bins, WIDTH):
             store(pairs, cell, load(histogram, cell))
@@ -168,14 +174,14 @@ def _clear(work: Work, slot: int, is_paired: bool) -> None:
     width = 1 + is_paired
     for plane in range(2 if is_paired else work.n_planes):
         sums = ahead(histogram_of(work, slot), plane * width * STRIDE)
-        for cell in range(0, min(work.slot_bins[slot] + WIDTH - 1, STRIDE) * width, WIDTH):
+        for cell in range(0, padded_bins(work, slot) * width, WIDTH):
             store(sums, cell, 0.0)
 
 
 @formula
 def _unpack_rows(work: Work, slot: int) -> None:
     histogram, last = histogram_of(work, slot), work.n_planes - 1
-    for bin in range(0, work.slot_bins[slot], WIDTH):
+    for bin in range(0, padded_bins(work, slot), WIDTH):
         fractions = load(work.zeros, 0)
         for plane in range(0 if work.n_classes else 2, last):
             packed = load(histogram, plane * STRIDE + bin)

@@ -8,7 +8,7 @@ from .. import layout as at
 from ..pointers import Pointer, ahead
 from ..primitives import Vector, formula
 from .compiler import routine
-from .histogram import fill, histogram_of, take_slot
+from .histogram import fill, histogram_of, padded_bins, take_slot
 from .lanes import WIDTH, load, store
 from .workspace import STRIDE, Work, measured, samples_of
 
@@ -46,7 +46,7 @@ def _transfer(work: Work, node: Vector, action: int, owner: Vector) -> None:
             sums = ahead(histogram_of(work, slot), number * STRIDE)
             whole = ahead(work.kept, (source * n_planes + plane) * STRIDE)
             kept = ahead(work.kept, (target * n_planes + plane) * STRIDE)
-            for bin in range(0, work.slot_bins[slot] + WIDTH - 1, WIDTH):
+            for bin in range(0, padded_bins(work, slot), WIDTH):
                 if action == RESTORE:
                     store(sums, bin, load(kept, bin))
                 elif action == KEEP:

@@ -42,7 +42,7 @@ def fill_agenda(work: Work, n_nodes: int, sorted_rows: int, agenda: Agenda, tile
             continue
         place = add_to(agenda.counts, 1, 1)
         agenda.large[place] = number
-        list_tiles(tiles, place, node)
+        list_tiles(tiles, place, node[at.COUNT])
         for offset in range(agenda.n_ranks):
             slot = ahead(agenda.slots, (place * agenda.n_ranks + offset) * SLOT_WIDTH)
             slot[slot_has.NODE], slot[slot_has.RANK] = number, agenda.first_rank + offset

@@ -4,6 +4,7 @@ Kernels take CuPy arrays as bare pointers, as their annotations say. An array ar
 Numba some microseconds at each launch, and the kernel a check for a negative index at each access.
 """
 
+import logging
 import sys
 import threading
 from collections.abc import Callable
@@ -84,6 +85,13 @@ def _words_of(annotation: Any, value: Any) -> Any:
     return value.data.ptr
 
 
+@cache
+def _announce() -> None:
+    logging.getLogger("gputree").warning(
+        "gputree is compiling its CUDA kernels. This takes some seconds, and only once."
+    )
+
+
 class Kernel:
     """`kernel[n](...)` launches enough threads for `n` items. It compiles at first use."""
 
@@ -109,6 +117,8 @@ class Kernel:
             if self._dispatcher is None:
                 options = {"func_or_sig": self.signature, "launch_bounds": self.launch_bounds}
                 self._dispatcher = cached(cuda.jit, self.function, **options)
+                if self._dispatcher.stats.cache_misses and self is not _add_one:
+                    _announce()
         return self._dispatcher
 
 

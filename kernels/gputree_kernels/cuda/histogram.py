@@ -8,18 +8,16 @@ import numpy as np
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import plane_of, rows_in
+from ..bounds import plane_of
 from ..measures import needs_extremes
 from ..pointers import Pointer, ahead, byte_at
 from ..primitives import Vector, formula
 from . import workspace as slot_has
 from .choice import Agenda
-from .compiler import Bytes, Ints, Longs, cuda, device, kernel
-from .keys import GAP_KEY
-from .teams import add_to, block_items, lane_number, warp_highest
+from .compiler import Bytes, cuda, device, kernel
+from .insides import finer_bin, least_shift
+from .teams import add_to, block_items
 from .workspace import (
-    GAPS,
-    SLOT_WIDTH,
     Batch,
     Pool,
     Tiles,
@@ -27,12 +25,13 @@ from .workspace import (
     bin_at,
     node_at,
     planes_of,
+    pool_range,
     slot_at,
     tile_range,
 )
 
 BLOCK = 512
-SHARED_WORDS = 48 * 256 - 4  # all that a block gets by default, less the range of a bin
+SHARED_WORDS = 48 * 256  # all that a block gets by default
 PLAIN_FORM = 2, False, 2, 1  # classes, whether there are weights, planes, and words for a sum
 
 
@@ -145,65 +144,20 @@ def fill_columns(
             _flush(words, n_words, sums, (slot - first_slot) * size, size)
 
 
-@device
-def finer_bin(key: int, low: int, shift: int) -> int:
-    return (key >> shift) - (low >> shift) + 1
-
-
-@device
-def _find_range(keys: Longs, count: int) -> tuple[int, int]:
-    ends = cuda.shared.array(2, np.int64)
-    cuda.syncthreads()
-    if cuda.threadIdx.x < 2:
-        ends[cuda.threadIdx.x] = -GAP_KEY
-    cuda.syncthreads()
-    negated_low = high = -GAP_KEY
-    for i in range(cuda.threadIdx.x, count, BLOCK):
-        negated_low, high = max(negated_low, -keys[i]), max(high, keys[i])
-    negated_low, high = warp_highest(negated_low), warp_highest(high)
-    if lane_number() == 0:
-        cuda.atomic.max(ends, 0, negated_low)
-        cuda.atomic.max(ends, 1, high)
-    cuda.syncthreads()
-    return -ends[0], ends[1]
-
-
-@device
-def _least_shift(low: int, high: int) -> int:
-    shift = 57  # any range fits here, and no difference below overflows
-    while shift and finer_bin(high, low, shift - 1) < N_BINS:
-        shift -= 1
-    return shift
-
-
-@kernel(BLOCK, BLOCK, resident=1)
-def fill_insides(work: Work, parent: Batch, pool: Pool, runs: Ints, batch: Batch) -> None:
-    """Make slot `i` of `batch` from the bin `runs[i]` of `parent`, with bins of equal key ranges.
-
-    That cuts the range at least 127-fold, so ten rounds reach single values in any data.
-    """
+@kernel(BLOCK, BLOCK, resident=2)
+def fill_insides(work: Work, pool: Pool, tiles: Tiles, batch: Batch) -> None:
+    """A block takes a tile of a long run; see `insides`."""
     words, form = cuda.shared.array(SHARED_WORDS, np.uint32), _form_of(work)
-    n_classes, _, n_planes, n_words = form
-    for slot in block_items(batch.n_slots):
-        source, bin = divmod(runs[slot], N_BINS)
-        before, gaps = (
-            bin_at(parent, source, bin - 1, n_planes),
-            bin_at(parent, source, GAPS, n_planes),
-        )
-        count = int(rows_in(ahead(before, n_planes), before, work.rules, n_classes))
-        start, sums = pool.ends[runs[slot]] - count, bin_at(batch, slot, 0, n_planes)
-        low, high = _find_range(ahead(pool.keys, start), count)
-        shift = _least_shift(low, high)
+    n_planes, n_words = form[2], form[3]
+    for tile in block_items(tiles.n_tiles[0]):
+        number = tiles.entries[2 * tile]
+        slot, sums = slot_at(batch, number), bin_at(batch, number, 0, n_planes)
+        low, shift = slot[slot_has.LOW], least_shift(slot[slot_has.LOW], slot[slot_has.HIGH])
+        start, stop = pool_range(tiles, tile, slot)
         if cuda.threadIdx.x == 0:
-            own = slot_at(batch, slot)
-            for field in range(SLOT_WIDTH):
-                own[field] = slot_at(parent, source)[field]
-            own[slot_has.START], own[slot_has.COUNT] = start, count
-            own[slot_has.LOW], own[slot_has.HIGH], own[slot_has.SHIFT] = low, high, shift
-        for plane in range(cuda.threadIdx.x, n_planes, BLOCK):
-            sums[plane], sums[GAPS * n_planes + plane] = before[plane], gaps[plane]
+            slot[slot_has.SHIFT] = shift
         _clear(words, n_planes * N_BINS * n_words)
-        for i in range(start + cuda.threadIdx.x, start + count, BLOCK):
+        for i in range(start + cuda.threadIdx.x, stop, BLOCK):
             bin = finer_bin(pool.keys[i], low, shift)
             _add_sample(work, form, (words, sums, 0), pool.positions[i], bin)
         cuda.syncthreads()

@@ -140,7 +140,7 @@ def conclude_step(work: Work, n_nodes: int, tiles: Tiles, step: int) -> None:
     for number in thread_items(n_nodes):
         node = node_at(work, number)
         if step == BEGIN:
-            list_tiles(tiles, number, node)
+            list_tiles(tiles, number, node[at.COUNT])
         if step <= EXTREMES:
             measures.choose_scales(node, work.rules)
         elif step == UNITS:

@@ -59,7 +59,7 @@ def list_parents(work: Work, n_nodes: int, parents: Parents, tiles: Tiles) -> No
             node[at.COLUMN] = column_at(work, node, rank_in(node[at.ORDER]))
             place = add_to(parents.n_parents, 0, 1)
             parents.numbers[place], parents.n_right[place] = number, 0
-            list_tiles(tiles, place, node)
+            list_tiles(tiles, place, node[at.COUNT])
 
 
 @device

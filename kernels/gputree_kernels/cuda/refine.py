@@ -11,9 +11,17 @@ from ..pointers import ahead
 from . import workspace as slot_has
 from .choice import Agenda
 from .compiler import WARP, Bytes, Ints, Longs, cuda, device, kernel
-from .histogram import finer_bin
+from .insides import finer_bin
 from .keys import key_of
-from .teams import add_to, block_items, lane_number, thread_items
+from .teams import (
+    add_to,
+    block_items,
+    from_lane,
+    lane_number,
+    lanes_where,
+    lanes_with,
+    thread_items,
+)
 from .workspace import (
     DEAD,
     Batch,
@@ -23,6 +31,7 @@ from .workspace import (
     bin_at,
     node_at,
     planes_of,
+    pool_range,
     slot_at,
     tile_range,
     value_at,
@@ -58,9 +67,17 @@ def plan_runs(work: Work, batch: Batch, sorted_rows: int, plan: Plan, starts: In
 
 
 @device
-def _add_to_run(pool: Pool, run: int, key: int, position: int) -> None:
-    place = add_to(pool.ends, run, np.int32(1))
-    pool.keys[place], pool.positions[place] = key, position
+def _claim(pool: Pool, run: int, is_inside: bool) -> int:
+    """A place in the pool for each lane's sample, or DEAD. Lanes of one run share an atomic."""
+    is_alive = is_inside and pool.ends[run] != DEAD
+    if not lanes_where(is_alive):
+        return DEAD
+    peers, first = lanes_with(np.int32(run if is_alive else DEAD)), 0
+    n_before = cuda.popc(np.uint32(peers & ((1 << lane_number()) - 1)))
+    if is_alive and n_before == 0:
+        first = add_to(pool.ends, run, np.int32(cuda.popc(np.uint32(peers))))
+    first = from_lane(first, cuda.ffs(np.uint32(peers)) - 1)
+    return first + n_before if is_alive else DEAD
 
 
 @kernel(BLOCK, BLOCK, resident=3)
@@ -77,19 +94,26 @@ def collect_columns(
                 if not plan.has_runs[slot]:
                     continue
                 column = slot_at(batch, slot)[slot_has.COLUMN]
-                for position in range(first + lane_number(), min(first + PIECE, stop), WARP):
+                for own in range(first, min(first + PIECE, stop), WARP):
+                    position = min(own + lane_number(), stop - 1)
                     run = slot * N_BINS + cells[work.rows[position] * work.n_columns + column]
-                    if pool.ends[run] != DEAD:
-                        _add_to_run(pool, run, key_of(value_at(work, column, position)), position)
+                    place = _claim(pool, run, own + lane_number() < stop)
+                    if place != DEAD:
+                        pool.keys[place] = key_of(value_at(work, column, position))
+                        pool.positions[place] = position
 
 
 @kernel(BLOCK, BLOCK, resident=3)
-def collect_insides(source: Pool, batch: Batch, plan: Plan, pool: Pool) -> None:
-    for number in block_items(batch.n_slots):
+def collect_insides(source: Pool, tiles: Tiles, batch: Batch, plan: Plan, pool: Pool) -> None:
+    for tile in block_items(tiles.n_tiles[0]):
+        number = tiles.entries[2 * tile] - batch.first
+        if not (0 <= number < batch.n_slots and plan.has_runs[number]):
+            continue
         slot = slot_at(batch, number)
-        start, low, shift = slot[slot_has.START], slot[slot_has.LOW], slot[slot_has.SHIFT]
-        stop = start + slot[slot_has.COUNT] * plan.has_runs[number]
-        for i in range(start + cuda.threadIdx.x, stop, BLOCK):
-            run = number * N_BINS + finer_bin(source.keys[i], low, shift)
-            if pool.ends[run] != DEAD:
-                _add_to_run(pool, run, source.keys[i], source.positions[i])
+        start, stop = pool_range(tiles, tile, slot)
+        for own in range(start + (cuda.threadIdx.x & -WARP), stop, BLOCK):
+            i = min(own + lane_number(), stop - 1)
+            bin = finer_bin(source.keys[i], slot[slot_has.LOW], slot[slot_has.SHIFT])
+            place = _claim(pool, number * N_BINS + bin, own + lane_number() < stop)
+            if place != DEAD:
+                pool.keys[place], pool.positions[place] = source.keys[i], source.positions[i]

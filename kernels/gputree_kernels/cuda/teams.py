@@ -46,6 +46,12 @@ def lanes_where(condition: bool) -> int:
 
 
 @device
+def lanes_with(value: Number) -> int:
+    """Those that have this lane's value."""
+    return cuda.match_any_sync(EVERY_LANE, value) & EVERY_LANE
+
+
+@device
 def warp_total(value: Number) -> Number:
     for distance in 16, 8, 4, 2, 1:
         value += cuda.shfl_xor_sync(EVERY_LANE, value, distance)

@@ -7,6 +7,7 @@ from ..bins import N_BINS
 from ..bounds import count_planes
 from ..columns import read_value
 from ..pointers import Pointer, ahead
+from ..primitives import Number
 from .compiler import Bytes, Floats, Ints, Longs, device
 from .teams import add_to
 
@@ -34,9 +35,11 @@ class Bins(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    """Nodes cut into pieces of equal work. Kernels fill the list in no particular order."""
+    """Nodes or runs cut into pieces of equal work. Kernels fill the list in no particular order."""
 
-    entries: Ints  # (n_tiles, 2): the node's number in some list, and the tile's first sample in it
+    entries: (
+        Ints  # (n_tiles, 2): the owner's number in some list, and the tile's first sample in it
+    )
     n_tiles: Longs  # (1,)
     size: int
 
@@ -106,15 +109,26 @@ def bin_at(batch: Batch, slot: int, bin: int, n_planes: int) -> Pointer:
 
 
 @device
-def list_tiles(tiles: Tiles, number: int, node: Pointer) -> None:
-    n_tiles = (int(node[at.COUNT]) + tiles.size - 1) // tiles.size
+def list_tiles(tiles: Tiles, number: int, count: Number) -> None:
+    n_tiles = (int(count) + tiles.size - 1) // tiles.size
     entries = ahead(tiles.entries, 2 * add_to(tiles.n_tiles, 0, n_tiles))
     for tile in range(n_tiles):
         entries[2 * tile], entries[2 * tile + 1] = number, tile * tiles.size
 
 
 @device
+def _part_of(tiles: Tiles, tile: int, start: int, count: int) -> tuple[int, int]:
+    first = tiles.entries[2 * tile + 1]
+    return start + first, start + min(first + tiles.size, count)
+
+
+@device
 def tile_range(tiles: Tiles, tile: int, node: Pointer) -> tuple[int, int]:
-    """The positions where a tile starts and stops."""
-    start, first = int(node[at.START]), tiles.entries[2 * tile + 1]
-    return start + first, start + min(first + tiles.size, int(node[at.COUNT]))
+    """The positions where a node's tile starts and stops."""
+    return _part_of(tiles, tile, int(node[at.START]), int(node[at.COUNT]))
+
+
+@device
+def pool_range(tiles: Tiles, tile: int, slot: Pointer) -> tuple[int, int]:
+    """Likewise in the pool, for the inside of a bin."""
+    return _part_of(tiles, tile, slot[START], slot[COUNT])
