@@ -44,7 +44,7 @@ class CpuBackend:
         return self._predict(predict.AVERAGE, trees, table, trees.values.shape[1:], np.float64)
 
     def vote(self, trees: PackedTrees, table: Table) -> np.ndarray:
-        return self._predict(predict.VOTE, trees, table, (), np.int32)
+        return self._predict(predict.VOTE, trees, table, (), np.int64)
 
     def _predict(
         self, action: int, trees: PackedTrees, table: Table, shape: tuple, dtype: Any

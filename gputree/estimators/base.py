@@ -156,9 +156,12 @@ def on_host(array: Array) -> np.ndarray:
 
 
 def take_labels(labels: np.ndarray, indices: Array) -> Array:
-    """`labels[indices]`, where the indices are. Only numbers can stay on a GPU."""
+    """`labels[indices]` for sorted `labels`, where the indices are. Only numbers can stay on a GPU."""
     if isinstance(indices, np.ndarray):
-        return labels.take(indices)
+        are_own_indices = (
+            labels.dtype == indices.dtype and labels[0] == 0 and labels[-1] == len(labels) - 1
+        )
+        return indices if are_own_indices else labels.take(indices)
     if labels.dtype.kind not in "biuf":
         return labels.take(indices.get())
     import cupy

@@ -85,8 +85,8 @@ def measure(work: Work, node: Vector) -> None:
         targets = samples_of(work, node, work.targets)
         node[at.LOWEST], node[at.HIGHEST] = find_range(targets, int(node[at.COUNT]))
         measures.centre_on_range(node, work.rules)
-        for is_first in True, False:
+        for number in range(2 * (node[at.LOWEST] < node[at.HIGHEST])):  # equal targets have none
             _sum_deviations(work, node)
-            if is_first:
+            if number == 0:
                 measures.centre_on_mean(node)
     open_node(node, work.rules)

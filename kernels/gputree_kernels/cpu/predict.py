@@ -72,7 +72,7 @@ def predict_rows(
     n_trees, width = len(roots), values.shape[1]
     trees = pointer_at(nodes.ctypes.data, np.int64), pointer_at(codes.ctypes.data, np.int32)
     scratch, block_sums = np.empty(3 * block_size, np.int64), np.empty(block_size * width)
-    leaves, out = pointer_at(scratch.ctypes.data, np.int64), pointer_at(out_address, np.int32)
+    leaves = pointer_at(scratch.ctypes.data, np.int64)
     leaf_values = pointer_at(values.ctypes.data, np.float64)
     sums = pointer_at(block_sums.ctypes.data, np.float64)
     for first in range(0, n_rows, block_size):
@@ -82,21 +82,20 @@ def predict_rows(
             need = CODES
         elif n_columns <= COLUMNS_PER_TREE * n_trees:
             need = GAPS if _may_have_gaps(block, kind, count, n_columns) else PLAIN
-        for cell in range(count * width if action != APPLY else 0):
+        is_summed = action == AVERAGE or (action == VOTE and n_trees > 1)
+        for cell in range(count * width * is_summed):
             sums[cell] = 0.0
         for tree in range(n_trees):
             find_leaves(trees, roots[tree], block, kind, need, count, leaves)
-            if action == APPLY:
-                for i in range(count):
-                    out[(first + i) * n_trees + tree] = leaves[i]
-            else:
+            if is_summed:
                 _add_values(leaf_values, width, leaves, count, sums)
-        for cell in range(count * width if action != APPLY and n_trees > 1 else 0):
+            for i in range(count * (action == APPLY)):
+                pointer_at(out_address, np.int32)[(first + i) * n_trees + tree] = leaves[i]
+        for cell in range(count * width * is_summed * (n_trees > 1)):
             sums[cell] /= n_trees
-        if action == AVERAGE:
-            for cell in range(count * width):
-                pointer_at(out_address, np.float64)[first * width + cell] = sums[cell]
-        elif action == VOTE:
-            for i in range(count):
-                out[first + i] = first_highest(ahead(sums, i * width), width)
+        for cell in range(count * width * (action == AVERAGE)):
+            pointer_at(out_address, np.float64)[first * width + cell] = sums[cell]
+        for i in range(count * (action == VOTE)):
+            shares = ahead(sums, i * width) if is_summed else ahead(leaf_values, leaves[i] * width)
+            pointer_at(out_address, np.int64)[first + i] = first_highest(shares, width)
     scratch[0] = block_sums[0] = 0  # or Numba would free them as soon as it had their addresses
