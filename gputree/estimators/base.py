@@ -156,7 +156,7 @@ def on_host(array: Array) -> np.ndarray:
 
 
 def take_labels(labels: np.ndarray, indices: Array) -> Array:
-    """`labels[indices]` for sorted `labels`, where the indices are. Only numbers can stay on a GPU."""
+    """`labels[indices]` for sorted `labels`, where the indices are. Text cannot stay on a GPU."""
     if isinstance(indices, np.ndarray):
         are_own_indices = (
             labels.dtype == indices.dtype and labels[0] == 0 and labels[-1] == len(labels) - 1
