@@ -6,7 +6,7 @@ from clusters import local_client
 from gputree.cluster import cuts, subtrees, table
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # its threads must not run on into the tests of memory
 def cluster_client():
     with local_client() as client:
         yield client
