@@ -10,11 +10,14 @@ from gputree_kernels import routing
 
 from .tree import LEAF, Tree, offsets_of
 
+MAX_STRIDE = 16
+
 
 @dataclass(frozen=True, eq=False)
 class PackedTrees:
     nodes: np.ndarray  # (n_nodes, 2) int64
     roots: np.ndarray  # (n_trees,) int32: each tree's first row in `nodes` and in `values`
+    strides: np.ndarray  # (n_trees,) int32: the levels to go down before looking for leaves
     codes: np.ndarray  # int32
     values: np.ndarray  # (n_nodes, n_values) float64, in each tree's own order of nodes
     uploads: dict[int, Any] = field(default_factory=dict)  # by device, so that each is made once
@@ -28,7 +31,14 @@ def pack(trees: Sequence[Tree]) -> PackedTrees:
         _pack_tree(tree, root, first_code, nodes)
     codes = np.concatenate([tree.category_codes for tree in trees])
     values = trees[0].value if len(trees) == 1 else np.concatenate([tree.value for tree in trees])
-    return PackedTrees(nodes, roots[:-1], codes, np.ascontiguousarray(values[:, 0]))
+    strides = np.array([_first_stride(tree) for tree in trees], np.int32)
+    return PackedTrees(nodes, roots[:-1], strides, codes, np.ascontiguousarray(values[:, 0]))
+
+
+def _first_stride(tree: Tree) -> int:
+    """The mean depth of the training rows, rounded up."""
+    counts = tree.n_node_samples
+    return min(-(-int(counts[1:].sum()) // max(int(counts[0]), 1)), MAX_STRIDE)
 
 
 def _pack_tree(tree: Tree, root: int, first_code: int, nodes: np.ndarray) -> None:
@@ -39,6 +49,11 @@ def _pack_tree(tree: Tree, root: int, first_code: int, nodes: np.ndarray) -> Non
     places[tree.children_right[inner]] = left_places + 1
 
     tests = routing.LEAF_TEST | np.arange(root, root + tree.node_count)
+    shares = tree.value[:, 0]
+    if shares.shape[1] > 1:
+        labels = shares.argmax(axis=1)
+        is_pure = shares[np.arange(len(labels)), labels] == 1
+        tests |= labels << routing.LABEL_SHIFT | is_pure * routing.PURE
     links = routing.LEAF | places
     starts = tree.category_offsets[inner].astype(np.int64)
     counts = tree.category_offsets[inner + 1] - starts

@@ -13,6 +13,7 @@ from numba.extending import intrinsic as typed_intrinsic
 
 Pointer = Any
 NUMBER_CODES = ("f4", "f8", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8")  # by "kind"
+CACHE_LINE = 64
 WORD = ir.IntType(64)
 
 intrinsic: Any = typed_intrinsic  # its annotations count an argument that callers never pass

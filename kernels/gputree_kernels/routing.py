@@ -3,7 +3,8 @@
 A node is two 64-bit words, and siblings are adjacent:
 
     test    the threshold's bits. In a categorical split, the start (low half) and the number (high
-            half) of its codes. In a leaf, a NaN whose low half is the leaf's number.
+            half) of its codes. In a leaf, a NaN whose low half is the leaf's number. Above that are
+            its first most likely class, and PURE if it has no other.
     link    the left child (low half; a leaf points at itself), the column, and the flags below.
 """
 
@@ -16,11 +17,19 @@ GAPS_RIGHT_SHIFT = 56
 CATEGORICAL = 1 << 57
 LEAF = 1 << 58
 LEAF_TEST = 0x7FF8 << 48
+LABEL_SHIFT = 32
+LABEL_MASK = 0x7FFF
+PURE = 1 << 47
 
 
 @formula
 def column_in(link: Number) -> Number:
     return (link >> COLUMN_SHIFT) & COLUMN_MASK
+
+
+@formula
+def label_in(test: Number) -> Number:
+    return (test >> LABEL_SHIFT) & LABEL_MASK
 
 
 @formula

@@ -7,13 +7,13 @@ registers. Finished rows stay in their leaves until a sweep drops them.
 import numpy as np
 
 from ..columns import FLOAT32, FLOAT64
-from ..pointers import Pointer, ahead, read_number, recast
+from ..pointers import CACHE_LINE, Pointer, ahead, pointer_at, prefetch, read_number, recast
 from ..primitives import formula
-from ..routing import COLUMN_MASK, LEAF, LOW_HALF, column_in, numeric_step, step
+from ..routing import COLUMN_MASK, LEAF, column_in, numeric_step, step
 from .compiler import routine
 
 GROUP = 16
-FIRST_LEVELS, LEVELS_PER_SWEEP = 8, 4
+LEVELS_PER_SWEEP = 4
 PLAIN, GAPS, CODES = range(3)  # what a step has to allow for
 
 
@@ -51,8 +51,12 @@ def _store_four(places: Pointer, first: int, own: tuple) -> None:
 
 
 @formula
-def _move_groups(context: tuple, rows: Pointer, places: Pointer, count: int, n_levels: int) -> None:
+def _move_groups(context: tuple, moving: tuple, n_levels: int) -> None:
+    rows, places, count, n_fetched = moving
+    next_block = pointer_at(context[1][0] + count * n_fetched, np.uint8)
     for i in range(0, count, GROUP):
+        for byte in range(i * n_fetched, (i + GROUP) * n_fetched, CACHE_LINE):
+            prefetch(ahead(next_block, byte))
         a, b = _load_four(places, i), _load_four(places, i + 4)
         c, d = _load_four(places, i + 8), _load_four(places, i + 12)
         for _ in range(n_levels):
@@ -66,16 +70,21 @@ def _move_groups(context: tuple, rows: Pointer, places: Pointer, count: int, n_l
 
 @formula
 def _move(trees: tuple, X: tuple, kind: int, need: int, moving: tuple, n_levels: int) -> None:
-    (nodes, codes), (rows, places, count) = trees, moving
+    (nodes, codes), (rows, places, count, n_fetched) = trees, moving
     n_grouped = 0 if need == CODES else count & -GROUP
-    if kind == FLOAT32 and need == PLAIN:
-        _move_groups((nodes, X, FLOAT32, False), rows, places, n_grouped, n_levels)
+    grouped = rows, places, n_grouped, n_fetched
+    if kind == FLOAT32 and need == PLAIN and X[2] == 4:  # a known stride saves a product
+        _move_groups((nodes, (X[0], X[1], 4), FLOAT32, False), grouped, n_levels)
+    elif kind == FLOAT64 and need == PLAIN and X[2] == 8:
+        _move_groups((nodes, (X[0], X[1], 8), FLOAT64, False), grouped, n_levels)
+    elif kind == FLOAT32 and need == PLAIN:
+        _move_groups((nodes, X, FLOAT32, False), grouped, n_levels)
     elif kind == FLOAT32:
-        _move_groups((nodes, X, FLOAT32, True), rows, places, n_grouped, n_levels)
+        _move_groups((nodes, X, FLOAT32, True), grouped, n_levels)
     elif need == PLAIN:
-        _move_groups((nodes, X, FLOAT64, False), rows, places, n_grouped, n_levels)
+        _move_groups((nodes, X, FLOAT64, False), grouped, n_levels)
     else:
-        _move_groups((nodes, X, FLOAT64, True), rows, places, n_grouped, n_levels)
+        _move_groups((nodes, X, FLOAT64, True), grouped, n_levels)
     for _ in range(n_levels):
         for i in range(n_grouped, count):
             test, link = nodes[2 * places[i]], nodes[2 * places[i] + 1]
@@ -86,18 +95,23 @@ def _move(trees: tuple, X: tuple, kind: int, need: int, moving: tuple, n_levels:
 
 @routine
 def find_leaves(
-    trees: tuple, root: int, X: tuple, kind: int, need: int, count: int, scratch: Pointer
+    trees: tuple, start: tuple, X: tuple, kind: int, need: int, count: int, scratch: Pointer
 ) -> None:
-    """Write each row's leaf to the start of `scratch`. `X` is an address and two strides."""
-    rows, places, n_levels = ahead(scratch, count), ahead(scratch, 2 * count), FIRST_LEVELS
+    """Write the test word of each row's leaf to the start of `scratch`.
+
+    `start` has the root, the levels before the first sweep, and how many bytes to fetch ahead for
+    each row. `X` is an address and two strides.
+    """
+    rows, places = ahead(scratch, count), ahead(scratch, 2 * count)
+    root, n_levels, n_fetched = start
     for i in range(count):
         rows[i], places[i] = i, root
     while count:
-        _move(trees, X, kind, need, (rows, places, count), n_levels)
+        _move(trees, X, kind, need, (rows, places, count, n_fetched), n_levels)
         n_moving = 0
         for i in range(count):
             row, place = rows[i], places[i]
             node = ahead(trees[0], 2 * place)
-            scratch[row], rows[n_moving], places[n_moving] = node[0] & LOW_HALF, row, place
+            scratch[row], rows[n_moving], places[n_moving] = node[0], row, place
             n_moving += node[1] & LEAF == 0
-        count, n_levels = n_moving, LEVELS_PER_SWEEP
+        count, n_levels, n_fetched = n_moving, LEVELS_PER_SWEEP, 0

@@ -4,14 +4,15 @@ import numpy as np
 
 from ..columns import FLOAT32
 from ..linking import KernelCompiler
-from ..pointers import Pointer, ahead, pointer_at, prefetch
+from ..pointers import Pointer, add_pair, ahead, pointer_at, prefetch
 from ..primitives import formula
-from ..routing import first_highest
+from ..routing import LOW_HALF, PURE, first_highest, label_in
 from .compiler import kernel
 from .descent import CODES, GAPS, PLAIN, find_leaves
-from .lanes import WIDTH, any_of, counting, load
+from .lanes import WIDTH, any_of, counting, load, store
 
 APPLY, AVERAGE, VOTE = range(3)
+FETCHED_ROW_BYTES = 256  # of wider rows, a tree reads too little to fetch them whole
 COLUMNS_PER_TREE = 64  # in wider rows, looking for gaps would cost more than allowing for them
 _FLOAT32_INFINITY = int(np.float32(np.inf).view(np.uint32))
 
@@ -46,14 +47,29 @@ def _may_have_gaps(X: tuple, kind: int, n_rows: int, n_columns: int) -> bool:
 
 @formula
 def _add_values(values: Pointer, width: int, leaves: Pointer, count: int, sums: Pointer) -> None:
+    """A pure leaf of many classes has only zeros to add to the others."""
     for i in range(count):
-        prefetch(ahead(values, leaves[min(i + 16, count - 1)] * width))
-        own, own_sums = ahead(values, leaves[i] * width), ahead(sums, i * width)
-        if width == 2:
-            own_sums[0], own_sums[1] = own_sums[0] + own[0], own_sums[1] + own[1]
+        later = leaves[min(i + 16, count - 1)]
+        prefetch(ahead(values, (0 if later & PURE and width > 2 else later & LOW_HALF) * width))
+        own, own_sums = ahead(values, (leaves[i] & LOW_HALF) * width), ahead(sums, i * width)
+        if width == 1:
+            own_sums[0] += own[0]
+        elif width == 2:
+            add_pair(sums, i, own[0], own[1])
+        elif leaves[i] & PURE:
+            own_sums[label_in(leaves[i])] += 1.0
         else:
-            for place in range(width):
+            for place in range(0, width - WIDTH + 1, WIDTH):
+                store(own_sums, place, load(own_sums, place) + load(own, place))
+            for place in range(width & -WIDTH, width):
                 own_sums[place] += own[place]
+
+
+@formula
+def _need_of(block: tuple, kind: int, count: int, n_columns: int, n_trees: int) -> int:
+    if n_columns > COLUMNS_PER_TREE * n_trees or _may_have_gaps(block, kind, count, n_columns):
+        return GAPS
+    return PLAIN
 
 
 @kernel(pipeline_class=KernelCompiler)
@@ -61,6 +77,7 @@ def predict_rows(
     action: int,
     nodes: np.ndarray,
     roots: np.ndarray,
+    strides: np.ndarray,
     codes: np.ndarray,
     values: np.ndarray,
     X: tuple[int, int, int, int, int, int],
@@ -74,28 +91,30 @@ def predict_rows(
     scratch, block_sums = np.empty(3 * block_size, np.int64), np.empty(block_size * width)
     leaves = pointer_at(scratch.ctypes.data, np.int64)
     leaf_values = pointer_at(values.ctypes.data, np.float64)
-    sums = pointer_at(block_sums.ctypes.data, np.float64)
+    is_summed = action == AVERAGE or (action == VOTE and n_trees > 1)
+    n_fetched = (
+        row_stride if n_trees == 1 and column_stride < row_stride <= FETCHED_ROW_BYTES else 0
+    )
     for first in range(0, n_rows, block_size):
         count = min(block_size, n_rows - first)
-        block, need = (address + first * row_stride, row_stride, column_stride), GAPS
-        if len(codes):
-            need = CODES
-        elif n_columns <= COLUMNS_PER_TREE * n_trees:
-            need = GAPS if _may_have_gaps(block, kind, count, n_columns) else PLAIN
-        is_summed = action == AVERAGE or (action == VOTE and n_trees > 1)
+        block = address + first * row_stride, row_stride, column_stride
+        need = CODES if len(codes) else _need_of(block, kind, count, n_columns, n_trees)
+        sums_address = out_address + 8 * first * width if action == AVERAGE else 0
+        sums = pointer_at(sums_address or np.int64(block_sums.ctypes.data), np.float64)
         for cell in range(count * width * is_summed):
             sums[cell] = 0.0
         for tree in range(n_trees):
-            find_leaves(trees, roots[tree], block, kind, need, count, leaves)
+            start = np.int64(roots[tree]), np.int64(strides[tree]), n_fetched
+            find_leaves(trees, start, block, kind, need, count, leaves)
             if is_summed:
                 _add_values(leaf_values, width, leaves, count, sums)
             for i in range(count * (action == APPLY)):
                 pointer_at(out_address, np.int32)[(first + i) * n_trees + tree] = leaves[i]
         for cell in range(count * width * is_summed * (n_trees > 1)):
             sums[cell] /= n_trees
-        for cell in range(count * width * (action == AVERAGE)):
-            pointer_at(out_address, np.float64)[first * width + cell] = sums[cell]
         for i in range(count * (action == VOTE)):
-            shares = ahead(sums, i * width) if is_summed else ahead(leaf_values, leaves[i] * width)
-            pointer_at(out_address, np.int64)[first + i] = first_highest(shares, width)
+            vote = (
+                first_highest(ahead(sums, i * width), width) if is_summed else label_in(leaves[i])
+            )
+            pointer_at(out_address, np.int64)[first + i] = vote
     scratch[0] = block_sums[0] = 0  # or Numba would free them as soon as it had their addresses
