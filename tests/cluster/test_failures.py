@@ -48,7 +48,7 @@ def test_a_killed_worker_changes_nothing(levels):
 def test_ctrl_c_leaves_only_the_users_own_data(client, levels):
     X, y = client.persist([spread(each) for each in smooth_table(2, 1000)])
     wait([X, y])
-    interrupt = after_level(0, lambda: signal.raise_signal(signal.SIGINT))
+    interrupt = after_level(0, lambda: signal.default_int_handler(signal.SIGINT, None))
     with interrupt, pytest.raises(KeyboardInterrupt) as caught:
         DecisionTreeClassifier().fit(X, y)
     assert leftovers(client, "gputree") == [], caught  # the traceback is still alive
