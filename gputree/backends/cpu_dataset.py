@@ -1,6 +1,5 @@
 """A table binned once for the `cpu` backend."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,24 +9,26 @@ from gputree_kernels.bins import N_BINS, learn_bins, sample_rows
 from gputree_kernels.bounds import count_planes
 from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import binning
-from gputree_kernels.cpu.workspace import count_slots
+from gputree_kernels.cpu.workspace import Workspace, count_slots
 
 from ..data.limits import MAX_ROWS
 from ..data.table import Table
 from .cpu_splitter import CpuSplitter
-from .protocol import Sample, Task
+from .protocol import Samples, Task
 from .threads import Threads
 
 # Sizes at which the method changes. They affect speed alone, and tests lower them.
 BINNED_ROWS = 256  # tables up to this size are not worth binning
 HISTOGRAM_ROWS = 64  # nodes up to this size have every cut scored
+ROWS_PER_LANE = 3  # nodes with no more for each column, up to eight, give each column a lane
 DIRECT_ROWS = 8192  # larger nodes read the table's bins where they lie
 FINER_ROWS = 64  # a live bin above this size is histogrammed again
 PAIRED_ROWS = 512  # larger nodes repay the sorting out of sums that were added in pairs
 LAYERED_ROWS = 2**15  # in larger nodes, the bins of a column with no signal get layers
 KEPT_ROWS = 4096  # for each plane: larger nodes keep their histograms, in half a byte for a cell
 
-BATCH_ROWS = 2**14  # small trees grow together, to share the Python around the kernels
+BATCH_ROWS = 2**16  # small trees grow together, to share the Python around the kernels
+THREAD_ROWS = 2**14  # trees with fewer in all are one batch
 BINNING_COLUMNS = 64  # binned at a time
 BINNING_CELLS = 2**17, 2**26  # in one task: enough to pay for a thread, and few for Ctrl-C
 
@@ -35,6 +36,7 @@ BINNING_CELLS = 2**17, 2**26  # in one task: enough to pay for a thread, and few
 class CpuDataset:
     def __init__(self, table: Table, task: Task, threads: Threads) -> None:
         self._table, self._task, self._threads = table, task, threads
+        self._idle: list[Workspace] = []
         is_binned = table.n_rows > BINNED_ROWS
         n_columns, n_classes = table.n_columns, int(task.rules[at.N_CLASSES])
         self._shared: dict[str, Any] = {
@@ -49,6 +51,7 @@ class CpuDataset:
             "n_columns": n_columns,
             "node_width": at.node_width(n_classes),
             "histogram_rows": HISTOGRAM_ROWS if is_binned else table.n_rows,
+            "rows_per_lane": ROWS_PER_LANE,
             "direct_rows": DIRECT_ROWS,
             "finer_rows": FINER_ROWS,
             "paired_rows": PAIRED_ROWS,
@@ -69,32 +72,27 @@ class CpuDataset:
                 for block in blocks:
                     self._bin_columns(block)
 
-    def trees_per_batch(self) -> int:
-        return max(BATCH_ROWS // self._table.n_rows, 1)
+    def count_batches(self, n_trees: int) -> int:
+        n_rows, n_threads = n_trees * self._table.n_rows, self._threads.count
+        if n_rows < THREAD_ROWS or (n_trees < n_threads and n_rows < MAX_ROWS):
+            return 1  # the threads share its nodes
+        return -(-n_rows // (BATCH_ROWS * n_threads)) * n_threads
 
-    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> CpuSplitter:
-        return CpuSplitter(self._shared, self._task.targets, samples, self._threads, stepwise)
+    def splitter(self, samples: Samples, *, stepwise: bool) -> CpuSplitter:
+        targets, threads = self._task.targets, self._threads
+        return CpuSplitter(self._shared, self._idle, targets, samples, threads, stepwise)
 
     def _bin_columns(self, which: np.ndarray) -> None:
         table, shared, n_rows = self._table, self._shared, self._table.n_rows
         bin_map = learn_bins(table.sample(sample_rows(n_rows), which))
-        size = int(
-            np.clip(-(-n_rows // self._threads.count), *np.divide(BINNING_CELLS, len(which)))
-        )
+        least, most = (n_cells // len(which) for n_cells in BINNING_CELLS)
+        size = min(max(-(-n_rows // self._threads.count), least), most)
 
         def bin_from(start: int) -> np.ndarray:
-            ranges = np.tile([np.inf, -np.inf], (len(which), N_BINS, 1))
+            ranges = binning.empty_ranges(len(which))
             stop = min(start + size, n_rows)
-            binning.bin_rows(
-                shared["columns"],
-                which,
-                *bin_map,
-                start,
-                stop,
-                shared["bins"],
-                ranges,
-                binning.make_scratch(),
-            )
+            out = shared["bins"], ranges, binning.make_scratch()
+            binning.bin_rows(shared["columns"], which, *bin_map, start, stop, *out)
             return ranges
 
         ranges = np.array(self._threads.map(bin_from, range(0, n_rows, size)))

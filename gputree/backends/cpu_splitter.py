@@ -1,6 +1,5 @@
 """Scheduling on the CPU: threads share each large node, and then finish subtrees on their own."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -8,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree_kernels import layout as at
+from gputree_kernels.arrays.segments import divide
 from gputree_kernels.bounds import count_planes
 from gputree_kernels.cpu import grow
 from gputree_kernels.cpu.lanes import WIDTH
-from gputree_kernels.cpu.workspace import STRIDE, Workspace
+from gputree_kernels.cpu.workspace import SAMPLES, STRIDE, Workspace, words_of
 from gputree_kernels.pointers import address_of
 from gputree_kernels.rules import is_worth_splitting, rank_in, record_cut, start_child
 
-from .protocol import Sample
-from .samples import unmeasured_roots
+from .protocol import Samples
 from .threads import Threads
 
 SHARED_CELLS = 2**19  # smaller nodes cost less than the hand-overs between threads
@@ -38,17 +37,19 @@ class CpuSplitter:
     def __init__(
         self,
         shared: dict[str, Any],
+        idle: list[Workspace],
         targets: np.ndarray,
-        samples: Sequence[Sample],
+        samples: Samples,
         threads: Threads,
         stepwise: bool,
     ) -> None:
+        """`idle` holds the workspaces that no thread is using, for all the batches of a fit."""
         self._rules, self._threads, self._stepwise = shared["rules"], threads, stepwise
         self._n_drawn = int(self._rules[at.N_DRAWN])
-        self._roots = unmeasured_roots(samples, self._rules)
-        self._shared = shared | _lay_out(samples, targets, self._rules, shared["kept_rows"])
-        self._largest = max(len(sample.rows) for sample in samples)
-        self._idle: list[Workspace] = []
+        self._roots = samples.unmeasured_roots(self._rules)
+        self._shared, self._idle, self._n_rows = shared, idle, len(targets)
+        self._samples = _lay_out(samples, targets, self._rules, shared["kept_rows"])
+        self._sample_words = words_of(SAMPLES, self._samples)
         self._codes = [np.empty(0, np.int32)]
         self._n_codes = self._n_divisions = 0
 
@@ -96,9 +97,11 @@ class CpuSplitter:
 
     def _borrow(self) -> Workspace:
         try:
-            return self._idle.pop()
+            work = self._idle.pop()
         except IndexError:
-            return Workspace(self._shared, self._largest)
+            work = Workspace(self._shared, self._n_rows)
+        work.use_samples(self._sample_words)
+        return work
 
     def _measure(self, nodes: np.ndarray) -> None:
         work = self._borrow()
@@ -116,8 +119,9 @@ class CpuSplitter:
         work["n_waiting"] = work["n_records"] = work["n_listed"] = 0
         budget = FINISH_CELLS // (self._n_drawn + 4)
         grow.step(work.address, grow.FINISH, address_of(nodes), budget, len(records), 0)
+        records.resize((work["n_records"], records.shape[1]), refcheck=False)  # with no copy
         finished = Finished(
-            records[: work["n_records"]].copy(),
+            records,
             [nodes[: work["n_nodes"]], stack[: work["n_waiting"]]],
             work.array("listed")[: work["n_listed"]].copy(),
         )
@@ -147,7 +151,7 @@ class CpuSplitter:
     ) -> None:
         self._threads.map(self._measure, children[:, None])
         if node[at.COUNT] > self._shared["kept_rows"]:
-            edges = _divide(0, self._shared["n_columns"], len(team))
+            edges = divide(0, self._shared["n_columns"], len(team))
             ranges = [(*pair, address_of(children)) for pair in pairwise(edges)]
             self._step_together(team, grow.HAND_DOWN, node, ranges)
 
@@ -169,7 +173,7 @@ class CpuSplitter:
         members, first = np.empty(0, np.int32), 0
         while first < n_columns and (first % self._n_drawn or node[at.LEVEL] < 0):
             stop = min(first + at_once, (first // self._n_drawn + 1) * self._n_drawn, n_columns)
-            ranges = [(*pair, 0) for pair in pairwise(_divide(first, stop, len(team)))]
+            ranges = [(*pair, 0) for pair in pairwise(divide(first, stop, len(team)))]
             for action in grow.SURVEY, grow.REFINE:
                 copies = self._step_together(team, action, node, ranges)
                 best = np.lexsort((copies[:, at.ORDER], -copies[:, at.LEVEL]))[0]
@@ -180,7 +184,7 @@ class CpuSplitter:
         return members
 
     def _partition_together(self, team: list[Workspace], node: np.ndarray) -> np.ndarray:
-        edges = _divide(0, int(node[at.COUNT]), len(team))
+        edges = divide(0, int(node[at.COUNT]), len(team))
         ranges = [(first, stop - first) for first, stop in pairwise(edges)]
         parts = self._step_together(team, grow.MARK, node, [(*each, 0) for each in ranges])
         n_left = parts[:, at.LEFT_COUNT].astype(np.int64)
@@ -198,23 +202,19 @@ class CpuSplitter:
         return children
 
 
-def _divide(first: int, stop: int, n_parts: int) -> list[int]:
-    return [first + (stop - first) * part // n_parts for part in range(n_parts + 1)]
-
-
 def _lay_out(
-    samples: Sequence[Sample], all_targets: np.ndarray, rules: np.ndarray, kept_rows: int
+    samples: Samples, all_targets: np.ndarray, rules: np.ndarray, kept_rows: int
 ) -> dict[str, Any]:
-    """The arrays that `workspace.SHARED` has for samples, with the roots' in the first half."""
-    count, is_weighted = sum(len(sample.rows) for sample in samples), bool(rules[at.WEIGHTED])
+    """The arrays of `workspace.SAMPLES`, with the roots' in the first half."""
+    count, is_weighted = len(samples.rows), bool(rules[at.WEIGHTED])
     half = count + WIDTH
     rows, targets = np.empty(2 * half, np.int32), np.empty(2 * half)
     weights = np.empty(2 * half * is_weighted)
-    np.concatenate([sample.rows for sample in samples], out=rows[:count])
-    is_every_row = len(samples) == 1 and count == len(all_targets)
-    targets[:count] = all_targets if is_every_row else all_targets.take(rows[:count])
+    is_every_row = len(samples.counts) == 1 and count == len(all_targets)
+    rows[:count] = samples.rows
+    targets[:count] = all_targets if is_every_row else all_targets.take(samples.rows)
     if is_weighted:
-        np.concatenate([np.asarray(sample.weights) for sample in samples], out=weights[:count])
+        weights[:count] = samples.weights
     n_kept = count // kept_rows * int(rules[at.N_COLUMNS])
     return {
         "kept": np.empty((n_kept, count_planes(rules, int(rules[at.N_CLASSES])), STRIDE)),

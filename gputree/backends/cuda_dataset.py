@@ -1,7 +1,5 @@
 """A table on the GPU, binned once for the `cuda` backend."""
 
-from collections.abc import Sequence
-
 import cupy
 import numpy as np
 
@@ -15,7 +13,7 @@ from gputree_kernels.cuda.workspace import Bins
 from ..data.table import Array, Table
 from . import cuda_search
 from .cuda_splitter import CudaSplitter, Shared
-from .protocol import Sample, Task
+from .protocol import Samples, Task
 
 UPLOAD_BYTES = 2**26  # at a time, which bounds the host's copy of a strided table
 BINNING_COLUMNS = 512  # whose sample is on the host at a time
@@ -80,11 +78,11 @@ class CudaDataset:
             },
         )
 
-    def trees_per_batch(self) -> int:
-        n_trees = free_bytes() // 2 // bytes_to_grow(self._shared.task.rules, self._n_rows)
-        return max(min(n_trees, BATCH_SAMPLES // self._n_rows), 1)
+    def count_batches(self, n_trees: int) -> int:
+        most = free_bytes() // 2 // bytes_to_grow(self._shared.task.rules, self._n_rows)
+        return -(-n_trees // max(min(most, BATCH_SAMPLES // self._n_rows), 1))
 
-    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> CudaSplitter:
+    def splitter(self, samples: Samples, *, stepwise: bool) -> CudaSplitter:
         return CudaSplitter(self._shared, samples)
 
 

@@ -1,6 +1,6 @@
 """Scheduling on the GPU: all the frontier's nodes go down one level together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cupy
@@ -14,8 +14,7 @@ from gputree_kernels.rules import is_worth_splitting
 
 from ..data.table import Array
 from .cuda_search import NumericSearch, make_tiles
-from .protocol import Sample, Task
-from .samples import join_samples, unmeasured_roots
+from .protocol import Samples, Task
 
 TILE_ROWS = partition.MAX_TILE  # that a warp measures or moves
 
@@ -32,12 +31,12 @@ class Shared(NamedTuple):
 
 
 class CudaSplitter:
-    def __init__(self, shared: Shared, samples: Sequence[Sample]) -> None:
+    def __init__(self, shared: Shared, samples: Samples) -> None:
         self._shared, self._rules = shared, shared.task.rules
-        rows, weights = join_samples(cupy, samples)
-        weights = cupy.empty(0) if weights is None else weights
+        rows = samples.rows.copy()
+        weights = cupy.empty(0) if samples.weights is None else samples.weights.copy()
         targets = shared.targets[rows].astype(np.float64, copy=False)
-        roots = cupy.asarray(unmeasured_roots(samples, self._rules))
+        roots = cupy.asarray(samples.unmeasured_roots(self._rules))
         self._has_own_amounts = bool(self._rules[at.WEIGHTED] or not self._rules[at.N_CLASSES])
         self._work = Work(
             **shared.arrays,

@@ -1,6 +1,7 @@
 """The `numpy` backend: sort each node's values and score every cut, with nothing to compile."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from copy import copy
 
 import numpy as np
 
@@ -9,8 +10,7 @@ from gputree_kernels.arrays import cart, predict
 
 from ..data.table import Table
 from ..model.packed import PackedTrees
-from .protocol import Item, Result, Sample, Task
-from .samples import join_samples, unmeasured_roots
+from .protocol import Item, Result, Samples, Task
 
 BATCH_ROWS = 2**17  # small trees grow together, to share the cost of each NumPy call
 
@@ -46,21 +46,21 @@ class NumpyDataset:
         self.columns = cart.Columns(matrix, ranks, table.n_codes, task.column_orders)
         self.task = task
 
-    def trees_per_batch(self) -> int:
-        return max(BATCH_ROWS // len(self.task.targets), 1)
+    def count_batches(self, n_trees: int) -> int:
+        return -(-n_trees * len(self.task.targets) // BATCH_ROWS)
 
-    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> "NumpySplitter":
+    def splitter(self, samples: Samples, *, stepwise: bool) -> "NumpySplitter":
         return NumpySplitter(self, samples)
 
 
 class NumpySplitter:
-    def __init__(self, dataset: NumpyDataset, samples: Sequence[Sample]) -> None:
+    def __init__(self, dataset: NumpyDataset, samples: Samples) -> None:
         self._columns, self._rules = dataset.columns, dataset.task.rules
-        rows, weights = join_samples(np, samples)
+        rows, weights = samples.rows.copy(), copy(samples.weights)
         targets = dataset.task.targets[rows].astype(np.float64)
         units = None if weights is None else np.empty(len(rows))
         self._samples = cart.Samples(rows, targets, weights, np.empty(len(rows)), units)
-        self._roots = unmeasured_roots(samples, self._rules)
+        self._roots = samples.unmeasured_roots(self._rules)
         self._codes = [np.empty(0, np.int32)]
 
     def roots(self) -> np.ndarray:

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gputree_kernels.layout import N_CLASSES, node_width
+from gputree_kernels.rules import start_node
+
 from ..data.table import Array, Table
 from ..model.packed import PackedTrees
 
@@ -20,12 +23,18 @@ class Task(NamedTuple):
     column_orders: np.ndarray  # flat int32; a node reads its columns from `node[DRAW]` on
 
 
-class Sample(NamedTuple):
-    """The rows that one tree learns from, as arrays of the backend's `xp`."""
+class Samples(NamedTuple):
+    """The rows that some trees learn from, tree after tree. Splitters do not write to them."""
 
-    rows: Array  # int32
+    rows: Array  # int32, of the backend's `xp`
     weights: Array | None  # float64 and positive, one for each of `rows`
-    seed: int  # below 2**32
+    counts: np.ndarray  # of each tree's rows
+    seeds: Sequence[int]  # below 2**32
+
+    def unmeasured_roots(self, rules: np.ndarray) -> np.ndarray:
+        roots = np.zeros((len(self.counts), node_width(int(rules[N_CLASSES]))))
+        start_node(roots.T, self.counts.cumsum() - self.counts, self.counts, 0, self.seeds)
+        return roots
 
 
 class Splitter(Protocol):
@@ -38,7 +47,7 @@ class Splitter(Protocol):
 
         Returns the records of `nodes`, in any order and any number of matrices, and their
         children. A splitter may go on below the children: what it settles joins the records, and
-        the rest is returned in the children's place.
+        the rest is returned in the children's place. A record comes after its parent's.
         """
         ...
 
@@ -54,9 +63,11 @@ class TreeSplitter(Splitter, Protocol):
 class Dataset(Protocol):
     """A table made ready, once, for any number of trees."""
 
-    def trees_per_batch(self) -> int: ...
+    def count_batches(self, n_trees: int) -> int:
+        """Into how many groups to divide these trees. Those of a group grow together."""
+        ...
 
-    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> TreeSplitter:
+    def splitter(self, samples: Samples, *, stepwise: bool) -> TreeSplitter:
         """With `stepwise`, each call of `split` goes down exactly one level."""
         ...
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import Work
-from ..backends.protocol import Item, Result, Sample, Task
+from ..backends.protocol import Item, Result, Samples, Task
 from ..data.table import Table
 from ..growth.cart import Controls, Problem, grow_trees
 from ..growth.progress import Report
@@ -54,12 +54,11 @@ class ClusterDataset:
     def binned(self) -> tuple[list[Future], np.ndarray]:
         return bin_partitions(self.table)
 
-    def trees_per_batch(self) -> int:
-        return 1
+    def count_batches(self, n_trees: int) -> int:
+        return n_trees
 
-    def splitter(self, samples: Sequence[Sample], *, stepwise: bool) -> ClusterSplitter:
-        (sample,) = samples
-        return ClusterSplitter(self, sample, stepwise)
+    def splitter(self, samples: Samples, *, stepwise: bool) -> ClusterSplitter:
+        return ClusterSplitter(self, samples, stepwise)
 
 
 def grow_on_cluster(

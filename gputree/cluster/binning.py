@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree_kernels.bins import N_BINS, BinMap, learn_bins, sample_rows
+from gputree_kernels.bins import BinMap, learn_bins, sample_rows
 from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import binning
 
@@ -43,7 +43,7 @@ def _learn_bins(samples: list[np.ndarray]) -> BinMap:
 
 def _bin(n_columns: int, numeric: np.ndarray, part: Part, bin_map: BinMap) -> Binned:
     bins = np.empty((len(part.targets), n_columns), np.uint8)
-    ranges = np.tile([np.inf, -np.inf], (n_columns, N_BINS, 1))
+    ranges = binning.empty_ranges(n_columns)
     own, columns = ranges[numeric], describe_columns(part.data)
     binning.bin_rows(columns, numeric, *bin_map, 0, len(bins), bins, own, binning.make_scratch())
     ranges[numeric] = own

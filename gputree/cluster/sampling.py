@@ -1,5 +1,6 @@
 """The rows and weights of each tree, drawn where they lie. They are those of one machine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.protocol import Sample
+from ..backends.protocol import Samples
 from ..growth import sampling
 from ..growth.sampling import LIGHT_WEIGHT, Sampler
 from .session import Future
@@ -73,12 +74,14 @@ class SpreadSampler:
             return None
         return Sampler.of(self.n_rows, None, self.n_draws)
 
-    def draw(self, xp: Any, seed: int) -> Sample:
+    def draw(self, xp: Any, seeds: Sequence[int]) -> Samples:
+        """One tree. `Placement` counts its rows."""
+        return Samples(self._draw_bags(*seeds), None, np.empty(0), seeds)
+
+    def _draw_bags(self, seed: int) -> list[Future]:
         table, session = self.table, self.table.session
         if self.n_draws is None:
-            return Sample(
-                table.map(partial(every_row, self.is_weighted, self._divisor)), None, seed
-            )
+            return table.map(partial(every_row, self.is_weighted, self._divisor))
         bags = []
         for first, stop, draw, odds in self._groups:
             counts = session.submit(partial(draw, seed), odds)
@@ -88,7 +91,7 @@ class SpreadSampler:
         if self.is_balanced:
             totals = table.reduce(table.map(_class_draws, bags), _add_uneven)
             bags = table.map(partial(_balance, self.n_draws, totals), bags)
-        return Sample(bags, None, seed)
+        return bags
 
     @cached_property
     def _groups(self) -> list[tuple[int, int, partial, list[Future]]]:
@@ -137,7 +140,7 @@ def _count_draws(
     """The draws that fall from `low` to `high`, of `total` rows or weight."""
     running = np.concatenate(odds) if odds else None
     counts = np.zeros(high - low if running is None else len(running), np.int32)
-    for shares in sampling.draw_shares(np, seed, n_draws):
+    for shares in sampling.draw_shares(np, [seed], n_draws):
         points = shares * total
         points = points[(low <= points) & (points < high)]
         if running is None:
@@ -164,5 +167,5 @@ def _add_uneven(totals: list[np.ndarray]) -> np.ndarray:
 
 def _balance(n_draws: int, totals: np.ndarray, part: Part, bag: Bag) -> Bag:
     weights, labels = bag.weights.copy(), part.targets[bag.rows].astype(np.intp)
-    weights[bag.rows] *= sampling.balancing_factors(np, n_draws, totals, labels)
+    weights[bag.rows] *= sampling.balancing_factors(np, n_draws, totals)[labels]
     return Bag(bag.rows, weights)

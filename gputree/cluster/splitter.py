@@ -19,7 +19,7 @@ from gputree_kernels.rules import (
     start_node,
 )
 
-from ..backends.protocol import Backend, Sample, Splitter, Task
+from ..backends.protocol import Backend, Samples, Splitter, Task
 from ..data.table import Table
 from ..growth.grower import grow
 from .categories import SubsetSearch
@@ -38,11 +38,11 @@ SUMS = [at.UNITS, at.SUM, at.SQUARES]
 class ClusterSplitter:
     """One tree. Small nodes wait in the frontier until no large one is left."""
 
-    def __init__(self, dataset: "ClusterDataset", sample: Sample, stepwise: bool) -> None:
+    def __init__(self, dataset: "ClusterDataset", samples: Samples, stepwise: bool) -> None:
         self._dataset, self._table, self._stepwise = dataset, dataset.table, stepwise
         self._rules = dataset.task.rules[: at.LOGS].copy()
         self._rules[at.N_LOGS] = 0  # the table of logarithms is not worth sending
-        self._bags, self._seed = sample.rows, sample.seed
+        self._bags, (self._seed,) = samples.rows, samples.seeds
         self._placement = Placement(self._table, self._bags)
         self._codes = [np.empty(0, np.int32)]
 
@@ -225,22 +225,21 @@ class _Subtrees:
 
 
 def _grow_subtrees(
-    task: Task, nodes: np.ndarray, backend: Backend, table: Table, part: Part, rows: list
+    task: Task, nodes: np.ndarray, backend: Backend, table: Table, part: Part, by_node: list
 ) -> tuple[np.ndarray, np.ndarray]:
     """The records from `nodes`, all of one depth, downwards, and their left codes."""
     xp, rules, depth = backend.xp, task.rules.copy(), nodes[0, at.DEPTH]
     rules[at.MAX_DEPTH] -= depth
+    rows = np.concatenate(by_node)
     targets = part.targets.astype(np.int32) if rules[at.N_CLASSES] else part.targets
-    samples = [
-        Sample(xp.asarray(own), xp.asarray(part.weights[own]) if rules[at.WEIGHTED] else None, path)
-        for own, path in zip(rows, nodes[:, at.PATH].astype(np.int64).tolist(), strict=True)
-    ]
+    weights = xp.asarray(part.weights[rows]) if rules[at.WEIGHTED] else None
+    counts, paths = nodes[:, [at.COUNT, at.PATH]].T.astype(np.int64)
+    samples = Samples(xp.asarray(rows), weights, counts, paths.tolist())
     dataset = backend.prepare(table, Task(targets, rules, task.column_orders))
     splitter = dataset.splitter(samples, stepwise=False)
     records = backend.to_host(xp.concatenate(grow(_Subtrees(backend, splitter, nodes))))
     starts, local_starts = records[:, at.START - at.RECORD], starts_of(np, nodes[:, at.COUNT])
-    starts += (nodes[:, at.START] - local_starts)[
-        np.searchsorted(local_starts, starts, "right") - 1
-    ]
+    owners = np.searchsorted(local_starts, starts, "right") - 1
+    starts += (nodes[:, at.START] - local_starts)[owners]
     records[:, at.DEPTH - at.RECORD] += depth
     return records, splitter.left_codes()

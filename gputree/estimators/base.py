@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
 from .. import backends
 from ..backends.protocol import Backend, Result
@@ -69,6 +69,13 @@ class BaseModel(BaseEstimator):
     def _get_param_names(cls) -> list[str]:
         """Every fit and clone asks, and reading the signature takes as long as a tiny fit."""
         return super()._get_param_names()
+
+    def _validate_params(self) -> None:
+        """Only those that are not the defaults: checking all takes as long as a tiny fit."""
+        defaults = type(self).__init__.__kwdefaults__ or {}
+        given = {name: getattr(self, name) for name in self._get_param_names()}
+        given = {name: each for name, each in given.items() if each is not defaults.get(name, self)}
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of `__init__` unchanged, as scikit-learn asks."""

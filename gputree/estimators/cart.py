@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 from sklearn.utils._param_validation import StrOptions
 
 from ..data.table import Array, Table
-from ..growth import pruning
+from ..growth import best_first, pruning
 from ..growth.cart import Problem
 from ..growth.progress import progress_bar
 from ..growth.validation import End
@@ -31,7 +31,7 @@ class BaseDecisionTree(SingleTree, TwoWayModel):
     }
     _cuts = {
         "max_depth": pruning.prune_to_depth,
-        "max_leaf_nodes": pruning.prune_to_leaves,
+        "max_leaf_nodes": best_first.prune_to_leaves,
         "ccp_alpha": pruning.prune_by_complexity,
     }
 

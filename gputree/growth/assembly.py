@@ -1,5 +1,6 @@
 """From records, in whatever order a backend made them, to trees in preorder."""
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,74 +10,96 @@ from gputree_kernels.arrays.segments import spread
 
 from ..backends.protocol import Growing
 from ..data.table import Array
-from ..model.tree import LEAF, UNDEFINED, Tree, offsets_of
+from ..model.tree import LEAF, Tree, offsets_of
+
+JOINED_CELLS = 2**18  # fewer are copied as one block, by one thread
+BLOCK_CELLS = 2**17  # of records, which stay in the cache while each of their fields is copied
+FIELDS = {
+    "feature": (at.COLUMN, np.int32),
+    "threshold": (at.THRESHOLD, np.float64),
+    "missing_go_to_left": (at.GAPS_LEFT, np.int8),
+    "n_node_samples": (at.COUNT, np.int64),
+    "weighted_n_node_samples": (at.WEIGHT, np.float64),
+    "impurity": (at.IMPURITY, np.float64),
+}
+CODE_FIELDS = {"codes_start": (at.CODES_START, np.int64), "codes_count": (at.CODES_COUNT, np.int32)}
 
 
 class Preorder:
-    """Records sorted by first sample and then depth, which is preorder, tree after tree.
-
-    Fields are read one at a time, so that the records are never all copied at once.
-    """
+    """Records by first sample, and parents first, which is preorder, tree after tree."""
 
     def __init__(self, backend: Growing, records: list[Array]) -> None:
-        self.xp, self.to_host = backend.xp, backend.to_host
-        self._records = (
-            records if self.xp is np else [self.xp.concatenate(records)]
-        )  # fewer launches
-        starts, depths = (self._join(field, np.int64) for field in (at.START, at.DEPTH))
-        self.order = self.xp.argsort(starts << 31 | depths)
-        self.starts, self.is_root = starts.take(self.order), (depths == 0).take(self.order)
+        self.backend, xp = backend, backend.xp
+        self._blocks = _as_blocks(xp, records)
+        keys = xp.concatenate(backend.map(_start_keys, self._blocks))
+        numbers = xp.arange(len(keys))
+        keys |= numbers
+        keys.sort()
+        self.starts, self.places = keys >> 32, xp.empty_like(keys)  # by node, and by record
+        keys &= 0xFFFFFFFF
+        self.places[keys] = numbers
 
-    def _join(self, field: int, dtype: Any) -> Array:
-        where = slice(field - at.RECORD, None) if field == at.VALUES else field - at.RECORD
-        parts = [part[:, where] for part in self._records]
-        return self.xp.concatenate(parts, dtype=dtype, casting="unsafe")
+    def read(self, fields: dict[str, tuple[int, Any]], n_classes: int) -> dict[str, Array]:
+        """These fields and the "value", by node."""
+        xp, count, width = self.backend.xp, len(self.places), max(n_classes, 1)
+        arrays = {name: xp.empty(count, dtype) for name, (_, dtype) in fields.items()}
+        values, edges = xp.empty((count, width)), [0, *accumulate(map(len, self._blocks))]
 
-    def read(self, field: int, dtype: Any = np.float64) -> Array:
-        return self._join(field, dtype).take(self.order, axis=0)
+        def copy_block(number: int) -> None:
+            block, places = self._blocks[number], self.places[edges[number] : edges[number + 1]]
+            for name, (field, _) in fields.items():
+                arrays[name][places] = block[:, field - at.RECORD]
+            _put_values(xp, values, places, block[:, at.VALUES - at.RECORD :], n_classes)
+
+        self.backend.map(copy_block, range(len(self._blocks)))
+        return arrays | {"value": values[:, None]}
+
+
+def _as_blocks(xp: Any, records: list[Array]) -> list[Array]:
+    if xp is not np or sum(part.size for part in records) < JOINED_CELLS:
+        return [xp.concatenate(records)] if records[1:] else records
+    size = max(BLOCK_CELLS // records[0].shape[1], 1)
+    return [part[start : start + size] for part in records for start in range(0, len(part), size)]
+
+
+def _start_keys(block: Array) -> Array:
+    return block[:, at.START - at.RECORD].astype(np.int64) << 32
+
+
+def _put_values(xp: Any, values: Array, places: Array, own: Array, n_classes: int) -> None:
+    """A mean stays as it is, and the units of classes become shares."""
+    if n_classes == 0:
+        values[:, 0][places] = own[:, 0]
+    elif n_classes <= 2:  # NumPy is slow on short rows
+        totals = own[:, 0] + own[:, 1]
+        for label in range(n_classes):
+            values[:, label][places] = own[:, label] / totals
+    else:
+        totals = np.einsum("ij->i", own) if xp is np else own.sum(axis=1)
+        values[places] = own / totals[:, None]
 
 
 def assemble(
     records: Preorder, left_codes: np.ndarray, n_codes: np.ndarray, n_classes: int
-) -> list[Tree]:
-    """`n_classes` is 0 for regression. The work is done where the records are."""
-    xp = records.xp
-    feature, counts = records.read(at.COLUMN, np.int32), records.read(at.COUNT, np.int64)
-    weights, is_inner = records.read(at.WEIGHT), feature >= 0
+) -> Tree:
+    """All the trees end to end, as one with several roots. `n_classes` is 0 for regression."""
+    xp = records.backend.xp
+    arrays = records.read(FIELDS | CODE_FIELDS if len(left_codes) else FIELDS, n_classes)
+    arrays["impurity"] += 0.0  # never -0.0
+    is_inner = arrays["feature"] >= 0
     inner = xp.flatnonzero(is_inner)
-
-    def at_inner(values: Array, fill: int, dtype: Any) -> Array:
-        result = xp.full(len(feature), fill, dtype)
-        result[inner] = values
-        return result
-
     left = inner + 1
-    right = _right_children(xp, records.starts, is_inner, left, counts)
-    threshold = at_inner(records.read(at.THRESHOLD)[inner], UNDEFINED, np.float64)
-    gaps_left = records.read(at.GAPS_LEFT, np.int8)[inner]
-    gaps_left = xp.where(gaps_left == at.NO_GAPS, weights[left] > weights[right], gaps_left)
-    values = xp.ascontiguousarray(records.read(at.VALUES)[:, : max(n_classes, 1)])
-    if n_classes:  # NumPy sums short rows slowly
-        values /= (values @ np.ones(n_classes) if xp is np else values.sum(axis=1))[:, None]
-    arrays = {
-        "children_left": at_inner(left, LEAF, np.int32),
-        "children_right": at_inner(right, LEAF, np.int32),
-        "feature": at_inner(feature[inner], UNDEFINED, np.int32),
-        "threshold": threshold,
-        "missing_go_to_left": at_inner(gaps_left, 0, np.uint8),
-        "n_node_samples": counts,
-        "weighted_n_node_samples": weights,
-        "impurity": records.read(at.IMPURITY) + 0.0,  # never -0.0
-        "value": values[:, None, :],
-    }
-    arrays = {name: records.to_host(array) for name, array in arrays.items()}
-    offsets, codes = _list_categories(records, left_codes, n_codes, arrays)
-    whole = Tree(len(n_codes), **arrays, category_offsets=offsets, category_codes=codes)
-    roots = xp.flatnonzero(records.is_root).tolist()
-    if len(roots) == 1:
-        return [whole]
-    ends = [*roots[1:], whole.node_count]
-    return [_slice_tree(whole, root, end) for root, end in zip(roots, ends, strict=True)]
+    right = _right_children(xp, records.starts, is_inner, left, arrays["n_node_samples"])
+    for name, children in ("children_left", left), ("children_right", right):
+        arrays[name] = xp.full(len(is_inner), LEAF, np.int32)
+        arrays[name][inner] = children
+    gaps_left, weights = arrays["missing_go_to_left"], arrays["weighted_n_node_samples"]
+    learned = gaps_left[inner]
+    gaps_left[inner] = xp.where(learned == at.NO_GAPS, weights[left] > weights[right], learned)
+    arrays["missing_go_to_left"] = gaps_left.view(np.uint8)
+    arrays = {name: records.backend.to_host(array) for name, array in arrays.items()}
+    offsets, codes = _list_categories(left_codes, n_codes, arrays)
+    return Tree(len(n_codes), **arrays, category_offsets=offsets, category_codes=codes)
 
 
 def _right_children(xp: Any, starts: Array, is_inner: Array, left: Array, counts: Array) -> Array:
@@ -88,14 +111,13 @@ def _right_children(xp: Any, starts: Array, is_inner: Array, left: Array, counts
 
 
 def _list_categories(
-    records: Preorder, left_codes: np.ndarray, n_codes: np.ndarray, arrays: dict[str, np.ndarray]
+    left_codes: np.ndarray, n_codes: np.ndarray, arrays: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the offsets and codes, and sets these splits' thresholds and gaps in `arrays`."""
     if len(left_codes) == 0:
         return np.zeros(len(arrays["feature"]) + 1, np.int32), left_codes
-    sizes = records.to_host(records.read(at.CODES_COUNT, np.int32))
-    listed, offsets = np.flatnonzero(sizes), offsets_of(sizes)
-    starts = records.to_host(records.read(at.CODES_START, np.int64))
+    starts, sizes = map(arrays.pop, CODE_FIELDS)
+    listed, offsets = np.flatnonzero(sizes > 0), offsets_of(sizes)
     owners, places = spread(np, starts[listed], sizes[listed])
     codes = np.sort(owners << 32 | left_codes[places]).astype(np.int32)
     gap_codes = n_codes[arrays["feature"][listed]] - 1
@@ -104,16 +126,24 @@ def _list_categories(
     return offsets, codes
 
 
-def _slice_tree(whole: Tree, root: int, end: int) -> Tree:
-    per_node = (
-        "feature threshold missing_go_to_left n_node_samples weighted_n_node_samples impurity value"
-    )
-    offsets = whole.category_offsets[root : end + 1]
-    return Tree(
-        n_features=whole.n_features,
-        children_left=np.maximum(whole.children_left[root:end] - root, LEAF),
-        children_right=np.maximum(whole.children_right[root:end] - root, LEAF),
-        category_offsets=offsets - offsets[0],
-        category_codes=whole.category_codes[offsets[0] : offsets[-1]],
-        **{name: getattr(whole, name)[root:end] for name in per_node.split()},
-    )
+def separate(whole: Tree, n_trees: int) -> list[Tree]:
+    """The trees that lie end to end in `whole`, which is used up."""
+    if n_trees == 1:
+        return [whole]
+    # In preorder, a tree ends where its leaves first outnumber its splits.
+    surplus = np.maximum.accumulate(np.cumsum((whole.feature < 0) * 2 - 1))
+    edges = [0, *(np.searchsorted(surplus, np.arange(1, n_trees + 1)) + 1).tolist()]
+    roots = np.repeat(np.array(edges[:-1], np.int32), np.diff(edges))
+    for children in whole.children_left, whole.children_right:
+        np.maximum(children - roots, LEAF, out=children)
+    names = "children_left", "children_right", "value", *FIELDS
+    arrays, offsets = {name: getattr(whole, name) for name in names}, whole.category_offsets
+    return [
+        Tree(
+            whole.n_features,
+            **{name: array[root:end] for name, array in arrays.items()},
+            category_offsets=offsets[root : end + 1] - offsets[root],
+            category_codes=whole.category_codes[offsets[root] : offsets[end]],
+        )
+        for root, end in pairwise(edges)
+    ]

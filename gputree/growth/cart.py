@@ -4,25 +4,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 
 import numpy as np
 
 from gputree_kernels import layout as at
+from gputree_kernels.arrays.segments import divide
 from gputree_kernels.primitives import xlog2x
 
 from ..backends import Work
 from ..backends.protocol import Growing, Task
 from ..data.table import Array, Table
 from ..model.tree import Tree
-from .assembly import Preorder, assemble
+from .assembly import Preorder, assemble, separate
+from .best_first import best_first_splits, prune_to_leaves
 from .binning import Edges, bin_table, restore_thresholds
 from .grower import Review, grow
 from .progress import Report
-from .pruning import best_first_splits, prune_by_complexity, prune_to_leaves
+from .pruning import prune_by_complexity
 from .sampling import Sampler, hashes
 
 N_LOGS = 2**14  # 128 KiB, which the caches of a core hold
 ORDER_CELLS = 2**16
+STEPWISE_CELLS = 2**16  # with fewer, growing whole trees costs less than reviewing each level
+CELLS_PER_LEAF = 512  # likewise, in one tree
 NUMPY_SECONDS_PER_CELL = 5e-8  # for each level
 NUMPY_SECONDS_PER_LEVEL = 5e-4
 
@@ -47,6 +52,11 @@ class Controls:
         cells = n_trees * n_rows * self.n_drawn
         return Work(levels * (cells * NUMPY_SECONDS_PER_CELL + NUMPY_SECONDS_PER_LEVEL), "grow")
 
+    def is_stepwise(self, n_rows: int, n_trees: int) -> bool:
+        """Whether to stop at `max_leaf_nodes` while growing, and not only prune to it."""
+        n_cells, n_leaves = n_rows * self.n_drawn, self.max_leaf_nodes or math.inf
+        return n_cells > n_leaves * CELLS_PER_LEAF and n_trees * n_cells > STEPWISE_CELLS
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -66,9 +76,8 @@ def grow_trees(
         table, edges = bin_table(backend, table, problem.sampler, controls.max_bins)
     dataset = backend.prepare(table, make_task(problem))
     sampler = problem.sampler.on(backend.xp)
-    best_first = controls.max_leaf_nodes is not None
-    size = 1 if best_first else dataset.trees_per_batch()
-    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    n_batches = min(dataset.count_batches(len(seeds)), len(seeds))
+    batches = [seeds[first:stop] for first, stop in pairwise(divide(0, len(seeds), n_batches))]
     shares_done = np.zeros(len(batches))
 
     def show(batch: int, share: float) -> None:
@@ -77,18 +86,19 @@ def grow_trees(
         report(float(shares_done.mean()))
 
     def grow_batch(batch: int) -> list[Tree]:
+        own = batches[batch]
         reviews: list[Review] = []
-        if best_first:
-            reviews.append(partial(_close_outranked, backend, problem))
+        if stepwise := controls.is_stepwise(sampler.n_rows, len(own)):
+            reviews.append(partial(_close_outranked, backend, problem, len(own)))
         if report is not None:
             reviews.append(_ProgressReview(backend, controls.max_depth, partial(show, batch)))
-        splitter = dataset.splitter(
-            [sampler.draw(backend.xp, seed) for seed in batches[batch]], stepwise=best_first
-        )
+        splitter = dataset.splitter(sampler.draw(backend.xp, own), stepwise=stepwise)
         records, codes = grow(splitter, *reviews), splitter.left_codes()
         del splitter  # its memory is free for the assembly
-        trees = assemble(Preorder(backend, records), codes, table.n_codes, problem.n_classes)
-        return [_finish(tree, problem, edges) for tree in trees]
+        whole = assemble(Preorder(backend, records), codes, table.n_codes, problem.n_classes)
+        if controls.max_leaf_nodes is not None:
+            whole = prune_to_leaves(whole, controls.max_leaf_nodes)
+        return [_finish(tree, problem, edges) for tree in separate(whole, len(own))]
 
     return [tree for trees in backend.map(grow_batch, range(len(batches))) for tree in trees]
 
@@ -102,7 +112,7 @@ def make_task(problem: Problem) -> Task:
     rules[at.N_CLASSES] = problem.n_classes and max(problem.n_classes, 2)
     rules[at.WEIGHTED] = problem.sampler.is_weighted
     rules[at.WHOLE_SCALE] = problem.sampler.whole_scale()
-    rules[at.MAX_DEPTH] = controls.max_depth
+    rules[at.MAX_DEPTH] = min(controls.max_depth, (controls.max_leaf_nodes or math.inf) - 1)
     rules[at.MIN_SPLIT] = controls.min_split
     rules[at.MIN_LEAF] = controls.min_leaf
     rules[at.MIN_WEIGHT_FRACTION] = controls.min_weight_fraction
@@ -126,37 +136,30 @@ def _column_orders(n_columns: int, are_drawn: bool) -> np.ndarray:
     if not are_drawn:
         return np.arange(n_columns, dtype=np.int32)[None]
     n_orders = 1 << min(max((ORDER_CELLS // n_columns).bit_length(), 4), 8)
-    keys = hashes(np, n_columns, 0, n_orders * n_columns).reshape(n_orders, n_columns)
+    keys = hashes(np, [n_columns], 0, n_orders * n_columns).reshape(n_orders, n_columns)
     return np.tile(np.argsort(keys, axis=1).astype(np.int32), 2)
 
 
 def _finish(tree: Tree, problem: Problem, edges: Edges | None) -> Tree:
-    controls = problem.controls
-    if controls.max_leaf_nodes is not None:
-        tree = prune_to_leaves(tree, controls.max_leaf_nodes)
-    tree = prune_by_complexity(tree, controls.ccp_alpha)
+    tree = prune_by_complexity(tree, problem.controls.ccp_alpha)
     if (unit := problem.sampler.weight_unit) != 1:
         tree = replace(tree, weighted_n_node_samples=tree.weighted_n_node_samples * unit)
     return restore_thresholds(tree, edges) if edges else tree
 
 
 def _close_outranked(
-    backend: Growing, problem: Problem, records: list[Array], frontier: Array
+    backend: Growing, problem: Problem, n_trees: int, records: list[Array], frontier: Array
 ) -> None:
     """Stop below the splits that best-first growth will not reach. New splits only add rivals."""
     n_splits = (problem.controls.max_leaf_nodes or 0) - 1
     n_settled = sum(map(len, records))
-    if len(frontier) == 0 or (n_settled + len(frontier)) // 2 <= n_splits:
+    if len(frontier) == 0 or (n_settled + len(frontier)) // 2 <= n_splits * n_trees:
         return
     preorder = Preorder(backend, [*records, frontier[:, at.RECORD :]])
     no_codes = np.empty(0, np.int32)
-    (tree,) = assemble(preorder, no_codes, problem.table.n_codes, problem.n_classes)
-    positions = np.arange(tree.node_count)
-    is_split = best_first_splits(
-        tree.children_left, tree.children_right, tree.impurity_decreases(), positions, n_splits
-    )
-    positions[backend.to_host(preorder.order)] = positions.copy()
-    frontier[:, at.OPEN] *= backend.xp.asarray(is_split[tree.parents()[positions[n_settled:]]])
+    trees = assemble(preorder, no_codes, problem.table.n_codes, problem.n_classes)
+    parents = trees.parents()[backend.to_host(preorder.places[n_settled:])]
+    frontier[:, at.OPEN] *= backend.xp.asarray(best_first_splits(trees, n_splits)[parents])
 
 
 class _ProgressReview:

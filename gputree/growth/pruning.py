@@ -7,48 +7,6 @@ import numpy as np
 from gputree.model.tree import LEAF, Tree
 
 
-def best_first_splits(
-    children_left: np.ndarray,
-    children_right: np.ndarray,
-    decrease: np.ndarray,
-    position: np.ndarray,
-    n_splits: int,
-) -> np.ndarray:
-    """The mask of the nodes that best-first growth splits in its first `n_splits` steps.
-
-    Growth starts at node 0. Each step splits the open node with the largest `decrease`, and among
-    equals the one with the lowest `position`.
-    """
-    inner = children_left != LEAF
-    if n_splits >= np.count_nonzero(inner):
-        return inner
-    # A node's rank stands for both of its keys, so the heap holds plain integers.
-    by_rank = np.lexsort((position, -decrease))
-    rank = np.empty_like(by_rank)
-    rank[by_rank] = np.arange(len(by_rank))
-    is_split = np.zeros_like(inner)
-    open_ranks = [int(rank[0])]
-    for _ in range(n_splits):
-        node = by_rank[heapq.heappop(open_ranks)]
-        is_split[node] = True
-        for child in (children_left[node], children_right[node]):
-            if inner[child]:
-                heapq.heappush(open_ranks, int(rank[child]))
-    return is_split
-
-
-def prune_to_leaves(tree: Tree, max_leaf_nodes: int) -> Tree:
-    """The tree that best-first growth reaches with `max_leaf_nodes` leaves."""
-    is_split = best_first_splits(
-        tree.children_left,
-        tree.children_right,
-        tree.impurity_decreases(),
-        np.arange(tree.node_count),
-        max_leaf_nodes - 1,
-    )
-    return tree.cut(~is_split)
-
-
 def prune_to_depth(tree: Tree, max_depth: int) -> Tree:
     return tree.cut(tree.depths() >= max_depth)
 

@@ -1,7 +1,7 @@
 """The rows and weights that each tree learns from. Every random draw is a hash of a counter."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from gputree_kernels.primitives import power_above
 
-from ..backends.protocol import Sample
+from ..backends.protocol import Samples
 from ..data.table import Array
 
 WHOLE_UNITS = 2.0**28  # whole weights up to this total leave 24 bits for a regression target
@@ -19,11 +19,10 @@ DEVICE_DRAWS = 2**22
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 
 
-def hashes(xp: Any, seed: int, start: int, stop: int) -> Array:
-    """Outputs `start` to `stop` of SplitMix64 (Steele, Lea and Flood, 2014), as uint64."""
-    values = xp.arange(start + 1, stop + 1, dtype=np.uint64)
-    values *= np.uint64(_GOLDEN_GAMMA)
-    values += np.uint64(seed)
+def hashes(xp: Any, seeds: Sequence[int], start: int, stop: int) -> Array:
+    """For each seed, outputs `start` to `stop` of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    counters = xp.arange(start + 1, stop + 1, dtype=np.uint64) * np.uint64(_GOLDEN_GAMMA)
+    values = counters + xp.asarray(np.array(seeds, np.uint64))[:, None]
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         values ^= values >> np.uint64(shift)
         values *= np.uint64(factor)
@@ -32,19 +31,20 @@ def hashes(xp: Any, seed: int, start: int, stop: int) -> Array:
 
 
 def tree_seeds(seed: int, start: int, stop: int) -> list[int]:
-    return (hashes(np, seed, start, stop) >> np.uint64(32)).tolist()
+    return (hashes(np, [seed], start, stop)[0] >> np.uint64(32)).tolist()
 
 
-def draw_shares(xp: Any, seed: int, n_draws: int) -> Iterator[Array]:
-    """A bootstrap's numbers between 0 and 1, in batches."""
-    batch = HOST_DRAWS if xp is np else DEVICE_DRAWS
+def draw_shares(xp: Any, seeds: Sequence[int], n_draws: int) -> Iterator[Array]:
+    """Each bootstrap's numbers between 0 and 1, some columns at a time."""
+    batch = max((HOST_DRAWS if xp is np else DEVICE_DRAWS) // len(seeds), 1)
     for start in range(0, n_draws, batch):
-        bits = hashes(xp, seed, start, min(start + batch, n_draws)) >> np.uint64(12)
+        bits = hashes(xp, seeds, start, min(start + batch, n_draws)) >> np.uint64(12)
         yield bits.view(np.int64) * 2.0**-52
 
 
-def balancing_factors(xp: Any, n_draws: int, totals: Array, labels: Array) -> Array:
-    return n_draws / (xp.count_nonzero(totals) * totals[labels])
+def balancing_factors(xp: Any, n_draws: int, totals: Array) -> Array:
+    """From the draws of each class, along the last axis."""
+    return n_draws / ((totals > 0).sum(axis=-1, keepdims=True) * xp.maximum(totals, 1.0))
 
 
 def total_weight(weights: np.ndarray) -> float:
@@ -143,30 +143,41 @@ class Sampler:
         """How many times the tree with this seed draws each row of the table."""
         counts = np.zeros(self.n_table_rows, np.int32)
         counts[slice(None) if self.rows is None else self.rows] = (
-            1 if self.n_draws is None else self._count_draws(np, seed, self.n_draws)
+            1 if self.n_draws is None else self._count_draws(np, [seed], self.n_draws)
         )
         return counts
 
-    def draw(self, xp: Any, seed: int) -> Sample:
+    def draw(self, xp: Any, seeds: Sequence[int]) -> Samples:
         if self.n_draws is None:
             rows = xp.arange(self.n_rows, dtype=np.int32) if self.rows is None else self.rows
-            return Sample(rows, self.weights, seed)
-        counts = self._count_draws(xp, seed, self.n_draws)
+            weights = self.weights
+            if seeds[1:]:
+                rows = xp.tile(rows, len(seeds))
+                weights = None if weights is None else xp.tile(weights, len(seeds))
+            return Samples(rows, weights, np.full(len(seeds), self.n_rows), seeds)
+        counts = self._count_draws(xp, seeds, self.n_draws)
         drawn = xp.flatnonzero(counts > 0)
-        weights = counts[drawn].astype(np.float64)
+        weights, trees = counts[drawn].astype(np.float64), drawn // self.n_rows
+        drawn -= trees * self.n_rows
         if self.labels is not None:
-            labels = self.labels[drawn]
-            weights *= balancing_factors(xp, self.n_draws, xp.bincount(labels, weights), labels)
-        return Sample(
-            drawn.astype(np.int32) if self.rows is None else self.rows[drawn], weights, seed
-        )
+            n_classes = int(self.labels.max()) + 1
+            cells = trees * n_classes + self.labels[drawn]
+            totals = xp.bincount(cells, weights, len(seeds) * n_classes).reshape(-1, n_classes)
+            weights *= balancing_factors(xp, self.n_draws, totals).ravel()[cells]
+        sizes = np.diff(xp.searchsorted(trees, xp.arange(len(seeds) + 1)).tolist())
+        rows = drawn.astype(np.int32) if self.rows is None else self.rows[drawn]
+        return Samples(rows, weights, sizes, seeds)
 
-    def _count_draws(self, xp: Any, seed: int, n_draws: int) -> Array:
-        counts = xp.zeros(self.n_rows, np.int32)
-        for shares in draw_shares(xp, seed, n_draws):
+    def _count_draws(self, xp: Any, seeds: Sequence[int], n_draws: int) -> Array:
+        """For each row that has weight, tree after tree."""
+        counts = xp.zeros(len(seeds) * self.n_rows, np.int32)
+        starts = xp.arange(len(seeds))[:, None] * self.n_rows
+        for shares in draw_shares(xp, seeds, n_draws):
             if self.weights is None:
-                picks = (shares * self.n_rows).astype(np.int32)
+                picks = (shares * self.n_rows).astype(np.int64)
             else:
-                picks = xp.searchsorted(self.weights, xp.sort(shares) * self.weights[-1], "right")
-            xp.add.at(counts, picks, np.int32(1))
+                shares = np.sort(shares) if xp is np else shares  # kinder to the cache
+                picks = xp.searchsorted(self.weights, shares * self.weights[-1], "right")
+            picks += starts
+            xp.add.at(counts, picks.ravel(), np.int32(1))
         return counts

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from gputree_kernels import layout
+
 LEAF = -1  # in `children_left` and `children_right`
-UNDEFINED = -2  # a leaf's `feature` and `threshold`
+UNDEFINED = layout.UNDEFINED  # a leaf's `feature` and `threshold`
 
 
 class BaseTree:
@@ -55,10 +57,10 @@ class BaseTree:
         ones = np.ones(len(indices), np.intp)
         return csr_matrix((ones, indices, np.append(0, ends)), (len(leaves), self.node_count))
 
-    def impurity_decreases(self) -> np.ndarray:
-        """What each split takes off the tree's mean leaf impurity, and 0 for a leaf."""
+    def impurity_decreases(self, roots: np.ndarray | int = 0) -> np.ndarray:
+        """What each split takes off the mean leaf impurity below its root, and 0 for a leaf."""
         # Weights are scaled exactly, so that huge ones do not overflow and equal gains stay equal.
-        total, exponent = np.frexp(self.weighted_n_node_samples[0])
+        total, exponent = np.frexp(self.weighted_n_node_samples[roots])
         cost = np.ldexp(self.weighted_n_node_samples, -exponent) * self.impurity
         decrease = cost - self.sum_over_children(cost)
         return np.where(self.feature == UNDEFINED, 0.0, np.maximum(decrease, 0.0)) / total

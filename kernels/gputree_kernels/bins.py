@@ -37,25 +37,32 @@ def cell_of(value: Number, centre: Number, scale: Number) -> Number:
 
 def sample_rows(n_rows: int) -> np.ndarray:
     """Rows spread evenly by the golden ratio, which no period in the data can match."""
-    size = min(max(n_rows // 16, 512), 8192)
+    size = min(max(n_rows // 16, min(int(8 * n_rows**0.5), 512)), 8192)
     return np.sort((np.arange(size) * 0.6180339887498949 % 1.0 * n_rows).astype(np.int64))
 
 
 def learn_bins(sample: np.ndarray) -> BinMap:
     """Start a bin at each quantile of `sample`, (n_columns, size), and after each common value."""
-    sample = np.sort(sample.astype(np.float64), axis=1)
-    columns = np.arange(len(sample))[:, None]
-    n_known = np.count_nonzero(sample == sample, axis=1)[:, None]
-    quantiles = sample[columns, (np.arange(1, N_BINS - 1) * n_known) // (N_BINS - 1)]
+    sample = np.sort(sample, axis=1)
+    n_columns, n_edges = len(sample), min(sample.shape[1] // 2 + 1, N_BINS - 2)
+    columns, n_known = np.arange(n_columns)[:, None], (sample == sample).sum(axis=1)[:, None]
+    places = np.arange(1, n_edges + 1) * n_known // (n_edges + 1)
+    quantiles = sample[columns, places].astype(np.float64)
     with np.errstate(all="ignore"):
-        centres = np.nan_to_num(quantiles[:, N_BINS // 2 - 1, None], posinf=0.0, neginf=0.0)
+        centres = quantiles[:, n_edges // 2, None]
+        centres = np.where(np.isfinite(centres), centres, 0.0)
         distances = np.sort(np.abs(quantiles - centres), axis=1)
-        n_zeros = np.count_nonzero(distances == 0, axis=1)[:, None]
-        typical = distances[columns, (n_zeros + N_BINS - 3) // 2]
-        scales = np.clip(np.nan_to_num(TYPICAL_DISTANCE / typical, nan=1.0), 1e-300, 1e300)
+        typical = distances[columns, ((distances == 0).sum(axis=1)[:, None] + n_edges - 1) // 2]
+        scales = np.fmin(np.fmax(TYPICAL_DISTANCE / typical, 1e-300), 1e300)
         cells = cell_of(quantiles, centres, scales)
     cells[:, 1:] += cells[:, 1:] == cells[:, :-1]
-    starts = np.zeros((len(sample), N_CELLS), np.uint8)
-    starts[columns, cells] = 1
-    starts[:, :2] = 0, 1
-    return BinMap(centres[:, 0], scales[:, 0], np.cumsum(starts, axis=1, dtype=np.uint8))
+    return BinMap(centres[:, 0], scales[:, 0], _number_cells(cells))
+
+
+def _number_cells(starts: np.ndarray) -> np.ndarray:
+    """Each cell's bin, from the ascending cells at which bins start, with repeats."""
+    edges = np.empty((len(starts), starts.shape[1] + 3), np.int64)
+    edges[:, :2], edges[:, 2:-1], edges[:, -1] = (0, 1), np.maximum(starts, 1), N_CELLS
+    sizes = edges[:, 1:] - edges[:, :-1]
+    bins = (sizes > 0).cumsum(axis=1, dtype=np.uint8) - np.uint8(1)
+    return bins.repeat(sizes.ravel()).reshape(-1, N_CELLS)

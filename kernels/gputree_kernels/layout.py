@@ -51,7 +51,7 @@ DEPTH = 26
 COUNT = 27
 WEIGHT = 28
 IMPURITY = 29
-COLUMN = 30  # or NO_COLUMN in a leaf
+COLUMN = 30  # these two are UNDEFINED in a leaf
 THRESHOLD = 31
 GAPS_LEFT = 32  # 0 or 1, or NO_GAPS if the node had none
 CODES_START = 33  # the categories that go left, in the splitter's list of codes
@@ -59,7 +59,7 @@ CODES_COUNT = 34
 VALUES = 35  # units for each class, or the mean
 
 NO_LEVEL = -1.0
-NO_COLUMN = -1.0
+UNDEFINED = -2  # as in scikit-learn
 NO_GAPS = -1.0
 
 # The rules of a fit

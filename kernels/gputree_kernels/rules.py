@@ -35,7 +35,7 @@ def start_node(node: Vector, start: Number, count: Number, depth: Number, path: 
     node[at.LOWEST] = node[at.ABOVE] = node[at.ORDER] = INFINITY
     node[at.HIGHEST] = node[at.BELOW] = -INFINITY
     node[at.LEVEL] = at.NO_LEVEL
-    node[at.COLUMN] = at.NO_COLUMN
+    node[at.COLUMN] = node[at.THRESHOLD] = at.UNDEFINED
 
 
 @formula
@@ -90,11 +90,6 @@ def tie_order(rank: Number, place: Number, gaps_left: Number) -> Number:
 @formula
 def rank_in(order: Number) -> Number:
     return to_int(order) >> 32
-
-
-@formula
-def place_in(order: Number) -> Number:
-    return (to_int(order) & 0xFFFFFFFF) >> 1
 
 
 @formula

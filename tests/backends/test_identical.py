@@ -12,10 +12,12 @@ from random_tables import random_job
 from samples import assert_identical
 
 # Lowered so that small tables reach each size class, batch and rare path.
+STEPWISE = {"growth.cart.STEPWISE_CELLS": 0, "growth.cart.CELLS_PER_LEAF": 0}
 SCHEDULES = {
     "cpu": {
         "default": {},
-        "no histograms": {"cpu_dataset.BINNED_ROWS": 10**9},
+        "no histograms": {"cpu_dataset.BINNED_ROWS": 10**9, "cpu_dataset.ROWS_PER_LANE": 0},
+        "lanes": {"cpu_dataset.ROWS_PER_LANE": 8, **STEPWISE},
         "layers": {"cpu_dataset.DIRECT_ROWS": 64, "cpu_dataset.LAYERED_ROWS": 2},
         "subtraction": {
             "cpu_dataset.DIRECT_ROWS": 30,
@@ -33,6 +35,10 @@ SCHEDULES = {
             "cpu_dataset.PAIRED_ROWS": 2,
             "cpu_dataset.LAYERED_ROWS": 2,
             "cpu_dataset.BATCH_ROWS": 1,
+            "cpu_dataset.THREAD_ROWS": 1,
+            "growth.assembly.JOINED_CELLS": 1,
+            "growth.assembly.BLOCK_CELLS": 500,
+            **STEPWISE,
             "cpu_splitter.SHARED_CELLS": 60,
             "cpu_splitter.THREAD_CELLS": 10,
             "cpu_splitter.FINISH_CELLS": 2000,
@@ -46,6 +52,7 @@ SCHEDULES = {
             "cuda_splitter.TILE_ROWS": 40,
             "cuda_dataset.UPLOAD_BYTES": 500,
             "cuda_dataset.BINNING_COLUMNS": 2,
+            **STEPWISE,
         },
         "short of memory": {
             "cuda_search.SORTED_ROWS": 40,
@@ -67,6 +74,10 @@ CASES = [
 ]
 
 
+def path_of(name):
+    return f"gputree.{name}" if name.startswith("growth.") else f"gputree.backends.{name}"
+
+
 def trees_of(model):
     return [each.tree_ for each in getattr(model, "estimators_", [model])]
 
@@ -84,9 +95,9 @@ def reference(seed):
 
 @pytest.mark.parametrize(("backend", "schedule", "seed"), CASES)
 def test_random_jobs(backend, schedule, seed, monkeypatch):
-    for name, value in SCHEDULES[backend][schedule].items():
-        monkeypatch.setattr(f"gputree.backends.{name}", value)
     expected, arguments, answers = reference(seed)
+    for name, value in SCHEDULES[backend][schedule].items():
+        monkeypatch.setattr(path_of(name), value)
     model = clone(expected).set_params(backend=backend, n_jobs=1 + seed % 3).fit(*arguments)
     assert model.backend_ == backend
     for tree, other in zip(trees_of(model), trees_of(expected), strict=True):
@@ -102,6 +113,19 @@ def test_larger_jobs_at_the_default_sizes(compiled_backend, seed):
     ours, theirs = (clone(model).set_params(backend=name) for name in (compiled_backend, "numpy"))
     for trees in zip(trees_of(ours.fit(*arguments)), trees_of(theirs.fit(*arguments)), strict=True):
         assert_identical(*trees)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_more_columns_than_lanes(compiled_backend, n_classes):
+    rng = np.random.default_rng(n_classes)
+    X = rng.choice([-np.inf, 0, 1, 2, 3, np.inf, np.nan], (200, 21))
+    y = rng.integers(n_classes, size=200) if n_classes else rng.normal(size=200)
+    make = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    for weights in None, rng.uniform(0.1, 3, 200):
+        ours, theirs = (
+            make(backend=name).fit(X, y, weights) for name in (compiled_backend, "numpy")
+        )
+        assert_identical(ours.tree_, theirs.tree_)
 
 
 def test_labels_with_no_signal(compiled_backend):

@@ -4,6 +4,7 @@ import pytest
 
 from clusters import local_client
 from gputree.cluster import cuts, subtrees, table
+from gputree.growth import cart
 
 
 @pytest.fixture(scope="module")  # its threads must not run on into the tests of memory
@@ -18,6 +19,8 @@ def client(cluster_client, monkeypatch):
     monkeypatch.setattr(subtrees, "TASK_CELLS", 1)
     monkeypatch.setattr(subtrees, "THREAD_SHARES", 0.5)
     monkeypatch.setattr(cuts, "SORTED_SUMS", 600)
+    monkeypatch.setattr(cart, "STEPWISE_CELLS", 0)
+    monkeypatch.setattr(cart, "CELLS_PER_LEAF", 0)
     with cluster_client.as_current():
         yield cluster_client
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from gputree.growth import pruning
+from gputree.growth import best_first, pruning
 from gputree.model.tree import LEAF, Tree
 
 
@@ -61,7 +61,7 @@ def assert_same_nodes(tree, model):
 
 @pytest.mark.parametrize("n_leaves", [2, 3, 10, 40])
 def test_prune_to_leaves_matches_best_first_growth(grow, n_leaves):
-    pruned = pruning.prune_to_leaves(as_tree(grow()), n_leaves)
+    pruned = best_first.prune_to_leaves(as_tree(grow()), n_leaves)
     assert_same_nodes(pruned, grow(max_leaf_nodes=n_leaves))
 
 
@@ -93,19 +93,33 @@ def test_each_alpha_of_the_path_gives_the_impurity_beside_it(grow):
     assert pruned.node_count == 1
 
 
-def test_best_first_ties_go_to_the_lowest_position():
-    left = np.array([1, 3, 5, LEAF, LEAF, LEAF, LEAF])
-    right = np.where(left == LEAF, LEAF, left + 1)
-    decrease = np.array([0.0, 2, 2, 9, 9, 9, 9])
-    for position, winner in ((np.arange(7), 1), (-np.arange(7), 2)):
-        is_split = pruning.best_first_splits(left, right, decrease, position, 2)
-        assert list(np.flatnonzero(is_split)) == [0, winner]
+@pytest.mark.parametrize("seed", range(40))
+def test_best_first_in_many_trees_matches_a_queue_for_each(seed):
+    """Few distinct gains, so that most steps are ties."""
+    rng = np.random.default_rng(seed)
+    above, roots, path = [], [], []
+    for node in range(120):
+        path = path[: rng.integers(len(path)) + 1] if path and rng.random() < 0.4 else path
+        path = [] if rng.random() < 0.03 else path
+        above.append(path[-1] if path else node)
+        path.append(node)
+        roots.append(path[0])
+    decrease, n_splits = rng.integers(2 + seed, size=120) * 1.0, int(rng.integers(1, 30))
+    expected = []
+    for root in set(roots):
+        queue = [root]
+        for _ in range(min(n_splits, roots.count(root))):
+            expected.append(best := min(queue, key=lambda node: (-decrease[node], node)))
+            queue.remove(best)
+            queue += [node for node in range(best + 1, 120) if above[node] == best]
+    found = best_first.first_steps(np.array(above), np.array(roots), decrease, n_splits)
+    assert np.flatnonzero(found).tolist() == sorted(expected)
 
 
 def test_a_single_leaf_stays_as_it_is():
     tree = as_tree(DecisionTreeClassifier().fit([[0], [0]], [0, 1]))
     assert_array_equal(pruning.complexity_path(tree), [[0.0], [0.5]])
-    for prune in (pruning.prune_to_leaves, pruning.prune_to_depth, pruning.prune_by_complexity):
+    for prune in (best_first.prune_to_leaves, pruning.prune_to_depth, pruning.prune_by_complexity):
         assert prune(tree, 2).node_count == 1
 
 
@@ -113,7 +127,7 @@ def test_a_chain_deeper_than_the_recursion_limit():
     X, y = np.arange(1500.0)[:, None], np.arange(1500) % 2
     tree = as_tree(DecisionTreeClassifier().fit(X, y))
     assert pruning.prune_to_depth(tree, 1200).max_depth == 1200
-    assert pruning.prune_to_leaves(tree, 1200).n_leaves == 1200
+    assert best_first.prune_to_leaves(tree, 1200).n_leaves == 1200
     alphas, impurities = pruning.complexity_path(tree)
     assert impurities[[0, -1]] == pytest.approx([0, 0.5])
     assert pruning.prune_by_complexity(tree, alphas[-1]).n_leaves == 1

@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree import RandomForestClassifier
-from gputree.backends.protocol import Sample
-from gputree.backends.samples import unmeasured_roots
+from gputree.backends.protocol import Samples
 from gputree.growth.sampling import whole_scale
 from gputree.model.packed import pack
 from gputree_kernels import layout as at
@@ -47,7 +46,7 @@ class Root:
         rules[[at.WHOLE_SCALE, at.MAX_DEPTH, at.MIN_LEAF]] = whole_scale(weights), 9, 1
         rules[[at.N_COLUMNS, at.N_DRAWN]] = N_COLUMNS
         rows = np.arange(count, dtype=np.int32)
-        self.unmeasured = unmeasured_roots([Sample(rows, None, 0)], rules)
+        self.unmeasured = Samples(rows, None, np.array([len(rows)]), [0]).unmeasured_roots(rules)
         self.nodes, self.samples = (
             self.unmeasured.copy(),
             cart.Samples(rows, self.y, weights, *np.empty((2, count))),

@@ -35,6 +35,11 @@ def first_best(xp: Any, owners: Array, levels: Array, n_owners: int) -> tuple[Ar
     return best, xp.where(where == len(levels), 0, where)
 
 
+def divide(first: int, stop: int, n_parts: int) -> list[int]:
+    """The edges of `n_parts` ranges of nearly equal size."""
+    return [first + (stop - first) * part // n_parts for part in range(n_parts + 1)]
+
+
 def batches(sizes: np.ndarray, budget: int) -> Iterator[slice]:
     """Group consecutive items: each group is under `budget` without its last item."""
     groups = starts_of(np, sizes) // budget

@@ -9,6 +9,7 @@ from .compiler import kernel
 from .lanes import WIDTH, load, store
 
 TILE = 256
+_EMPTY_RANGES = np.tile([np.inf, -np.inf], (1, N_BINS, 1))
 
 
 @kernel
@@ -48,6 +49,10 @@ def bin_rows(
                     ends[2 * bin] = value
                 if value > ends[2 * bin + 1]:
                     ends[2 * bin + 1] = value
+
+
+def empty_ranges(n_columns: int) -> np.ndarray:
+    return _EMPTY_RANGES.repeat(n_columns, axis=0)
 
 
 def make_scratch() -> np.ndarray:

@@ -14,6 +14,7 @@ from ..primitives import Vector, formula
 from ..rules import is_worth_splitting, rank_in, record_cut, start_child
 from .categories import search_column
 from .compiler import kernel, routine
+from .few_rows import search_lanes, take_lane
 from .histogram import take_slot
 from .lanes import WIDTH, load, store
 from .measure import measure
@@ -39,22 +40,42 @@ def _number_classes(work: Work, node: Vector) -> None:
 
 
 @formula
+def _is_settled(node: Vector, rank: int) -> bool:
+    """Whether this column and the later ones could only tie."""
+    return node[at.LEVEL] == TOP_LEVEL and rank > rank_in(node[at.ORDER])
+
+
+@formula
+def _suits_lanes(work: Work, count: int, n_columns: int) -> bool:
+    """Two rows need no search: the first column in which they differ settles it."""
+    return 2 < count <= min(n_columns, WIDTH) * work.rows_per_lane
+
+
+@formula
 def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
     """Search these of the node's columns, except for the insides of their bins."""
     count, order = int(node[at.COUNT]), ahead(work.column_orders, int(node[at.DRAW]))
     is_binned = count > work.histogram_rows and work.n_planes <= MAX_PLANES
     is_binned &= work.n_planes * bins_for(count) <= BINS_PER_SAMPLE * count
-    work.n_slots = 0
+    work.n_slots = n_lanes = 0
     for rank in range(first, stop):
-        if node[at.LEVEL] == TOP_LEVEL:  # later columns could only tie
+        if _is_settled(node, rank):
             break
         column = int(order[rank])
         if is_binned and work.n_codes[column] <= min(work.n_bins[column], bins_for(count)):
             take_slot(work, rank, column)
         elif work.n_codes[column]:
             search_column(work, node, rank, column)
+        elif _suits_lanes(work, count, n_lanes + stop - rank):
+            take_lane(work, node, rank, column, n_lanes)
+            n_lanes += 1
+            if n_lanes == WIDTH:
+                search_lanes(work, node, n_lanes)
+                n_lanes = 0
         else:
             scan_column(work, node, rank, column)
+    if n_lanes:
+        search_lanes(work, node, n_lanes)
     if work.n_slots:
         survey(work, node)
 

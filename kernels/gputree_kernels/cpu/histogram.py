@@ -6,11 +6,11 @@ Samples are added a tile at a time: `locate_tile`, `weigh_tile`, and then `add_t
 
 from .. import layout as at
 from ..bounds import plane_of
-from ..pointers import Pointer, add_pair, ahead, byte_at, prefetch
+from ..pointers import CACHE_LINE, Pointer, add_pair, ahead, byte_at, prefetch
 from ..primitives import Vector, formula, larger, rint
 from .compiler import routine
 from .lanes import WIDTH, load, store
-from .workspace import CACHE_LINE, STRIDE, TILE, Work
+from .workspace import STRIDE, TILE, Work
 
 # Whole weights leave room to count rows in the same sum, as a fraction, which saves a pass.
 ROW_FRACTION = 2.0**-24

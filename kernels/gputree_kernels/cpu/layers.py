@@ -56,19 +56,12 @@ def _add_tile(
         values[i] = (values[i] - lows[bin]) * scales[bin]
     own, shared = work.layer_starts, work.found
     for i in range(0, count, WIDTH):  # a NaN, from a gap or a bin with no width, gives layer 0
-        start = to_int(smaller(larger(load(values, i), 0.0), n_layers - 1)) * (
-            work.n_planes * STRIDE
-        )
+        layer = to_int(smaller(larger(load(values, i), 0.0), n_layers - 1))
+        start = layer * (work.n_planes * STRIDE)
         store(shared, i, start)
         store(own, i, start + load(work.plane_starts, i))
-    add_tile(
-        work,
-        (work.bins, ahead(work.slot_columns, slot), 1),
-        area,
-        (own, shared),
-        count,
-        work.n_planes,
-    )
+    source = work.bins, ahead(work.slot_columns, slot), 1
+    add_tile(work, source, area, (own, shared), count, work.n_planes)
 
 
 @formula

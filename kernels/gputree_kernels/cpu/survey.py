@@ -8,7 +8,7 @@ import math
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..pointers import Pointer, ahead
+from ..pointers import CACHE_LINE, Pointer, ahead
 from ..primitives import Vector, formula, larger, select, smaller
 from ..rules import INFINITY
 from .categories import search_slot
@@ -16,7 +16,7 @@ from .histogram import bounds_of, fetch_ahead, fill, locate_tile, read_bin
 from .lanes import WIDTH, highest, load, lowest, store
 from .subtraction import recall_or_fill
 from .sweep import sweep
-from .workspace import CACHE_LINE, TILE, Work, measured, samples_of
+from .workspace import TILE, Work, measured, samples_of
 
 BINS_PER_ROOT = 3.0  # a bin tends to die once it has fewer rows than the node's square root
 

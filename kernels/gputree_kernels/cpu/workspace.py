@@ -1,13 +1,14 @@
 """Everything that one thread's kernels can reach, as one struct: `work` in every signature."""
 
 import mmap
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..pointers import Pointer, address_of, ahead
+from ..pointers import CACHE_LINE, Pointer, address_of, ahead
 from ..primitives import Vector, formula
 from ..rules import SUBSET_CATEGORIES
 from .lanes import WIDTH
@@ -17,14 +18,15 @@ Work = Any
 
 TILE = 512  # samples whose bins stay in the first-level cache while each column reads them
 STRIDE = N_BINS + WIDTH  # of a histogram's planes: an odd number of cache lines
+FEW_ROWS = 64  # the most that `few_rows` takes
 MAX_SLOTS = 64  # columns with a histogram at the same time
 MAX_PLANES = 256  # nodes with more classes are sorted
 HISTOGRAM_CELLS = 2**18  # for all the slots
 LAYER_CELLS = 2**17  # for all the layers, which a second-level cache should hold
 LISTED_CODES = 2**18  # the finisher hands over its codes once it has this many
-CACHE_LINE = 64
+HEAP_BYTES = 2**20  # smaller workspaces cost less to clear than fresh pages do
 
-# What all threads share. Samples lie in one of two halves, by the parity of their node's depth.
+# What all threads share.
 SHARED = {
     "rules": "f8",
     "column_orders": "i4",
@@ -34,6 +36,19 @@ SHARED = {
     "n_bins": "i8",  # by column, or 0 if it has too many categories for a byte
     "highs": "f8",  # (n_columns, N_BINS): the highest value up to each bin
     "is_mixed": "u1",  # likewise: whether the bin holds different values
+    "kept_rows": int,
+    "n_columns": int,
+    "node_width": int,
+    "histogram_rows": int,
+    "rows_per_lane": int,
+    "direct_rows": int,
+    "finer_rows": int,
+    "paired_rows": int,
+    "layered_rows": int,
+    "max_slots": int,
+}
+# Likewise, for one batch of trees. Samples lie in one of two halves, by the parity of their depth.
+SAMPLES = {
     "rows": "i4",
     "targets": "f8",
     "weights": "f8",
@@ -42,16 +57,7 @@ SHARED = {
     "goes_left": "u1",
     "kept": "f8",  # see `subtraction`
     "kept_stamps": "i8",
-    "kept_rows": int,
     "half": int,
-    "n_columns": int,
-    "node_width": int,
-    "histogram_rows": int,
-    "direct_rows": int,
-    "finer_rows": int,
-    "paired_rows": int,
-    "layered_rows": int,
-    "max_slots": int,
 }
 # What a search knows about its node. Absent classes have no number and no plane.
 STATE = {
@@ -68,7 +74,7 @@ SLOT_FIELDS = ("ranks", "columns", "starts", "bins", "lows", "shifts")
 
 
 def _scratch(
-    n_samples: int, n_classes: int, n_codes: int, n_slots: int, n_copied: int
+    n_samples: int, n_classes: int, n_codes: int, n_slots: int, n_copied: int, has_layers: bool
 ) -> dict[str, tuple[str, int]]:
     """Each thread's own arrays: dtype and length."""
     n_planes, n_groups = max(n_classes, 3) + 1, min(n_samples, n_codes) + 1
@@ -83,9 +89,15 @@ def _scratch(
         **dict.fromkeys(("ones", "addends", "tile_units"), ("f8", TILE)),
         **dict.fromkeys(("steps", "offsets", "found"), ("i8", TILE)),
         **dict.fromkeys(("plane_starts", "layer_starts", "no_starts"), ("i8", TILE)),
+        "lane_ranks": ("f8", WIDTH),
+        "lane_values": ("f8", FEW_ROWS * WIDTH),
+        "lane_sums": ("f8", FEW_ROWS * min(n_classes, FEW_ROWS) * WIDTH),
         "bin_sizes": ("f8", STRIDE),
         "layered_slots": ("i8", n_slots),
-        "layers": ("f8", LAYER_CELLS),
+        "layers": (
+            "f8",
+            LAYER_CELLS if has_layers else 4 * STRIDE,
+        ),  # pairs are sorted out here too
         "is_alive": ("u1", (n_slots + 1) * STRIDE),
         "cursors": ("i4", (n_slots + 1) * STRIDE),
         "copied_bins": ("u1", n_slots * (n_copied + CACHE_LINE)),
@@ -106,8 +118,8 @@ def _scratch(
     }
 
 
-_OWN = {name: dtype for name, (dtype, _) in _scratch(0, 0, 0, 0, 0).items()}
-_FIELDS: dict[str, Any] = {**SHARED, **STATE, **FINISHER, **_OWN}
+_OWN = {name: dtype for name, (dtype, _) in _scratch(0, 0, 0, 0, 0, False).items()}
+_FIELDS: dict[str, Any] = {**SAMPLES, **SHARED, **STATE, **FINISHER, **_OWN}
 _STEPS = np.arange(TILE)
 _STRUCT = Struct("Workspace", _FIELDS)
 open_workspace = opener(_STRUCT)
@@ -118,27 +130,49 @@ def count_slots(n_classes: int, n_drawn: int) -> int:
     return min(max(HISTOGRAM_CELLS // size, 4), MAX_SLOTS, n_drawn)
 
 
+def words_of(fields: dict[str, Any], values: dict[str, Any]) -> list[int]:
+    """The `values` of SHARED or SAMPLES as kernels see them. The caller keeps the arrays alive."""
+    return [
+        values[name] if kind is int else address_of(values[name]) for name, kind in fields.items()
+    ]
+
+
+@lru_cache(maxsize=8)
+def _plan_scratch(*sizes: Any) -> tuple[dict[str, tuple[str, int]], np.ndarray, int]:
+    """The arrays of `_scratch`, where each starts, and the bytes of them all."""
+    arrays = _scratch(*sizes)
+    n_bytes = np.array([int(dtype[1]) * length for dtype, length in arrays.values()])
+    n_bytes = (n_bytes // CACHE_LINE + 3) * CACHE_LINE  # lanes read and write past an end
+    starts = np.cumsum(n_bytes) - n_bytes
+    starts[list(arrays).index("histograms")] += CACHE_LINE - 16  # no pair straddles lines
+    return arrays, starts, int(n_bytes.sum()) + CACHE_LINE
+
+
 class Workspace:
     """Scratch arrays are sized for the worst case, but only the pages in use take memory."""
 
     def __init__(self, shared: dict[str, Any], n_samples: int) -> None:
         n_classes, n_codes = int(shared["rules"][at.N_CLASSES]), int(shared["n_codes"].max())
-        n_copied = min(n_samples, shared["direct_rows"])
-        self._arrays = _scratch(n_samples, n_classes, n_codes, shared["max_slots"], n_copied)
-        sizes = np.array([int(dtype[1]) * length for dtype, length in self._arrays.values()])
-        sizes = (sizes // CACHE_LINE + 3) * CACHE_LINE  # lanes read and write past an end
-        self._memory = np.frombuffer(mmap.mmap(-1, sizes.sum(), access=mmap.ACCESS_COPY), np.uint8)
-        self._shared = shared  # keeps its arrays alive
-        given = [
-            shared[name] if kind is int else address_of(shared[name])
-            for name, kind in SHARED.items()
-        ]
-        own = address_of(self._memory) + np.cumsum(sizes) - sizes
-        self._words = np.concatenate([given, np.zeros(len(STATE) + len(FINISHER), np.int64), own])
-        self._words[_STRUCT.places["histograms"]] += CACHE_LINE - 16  # no pair straddles lines
+        n_copied, has_layers = (
+            min(n_samples, shared["direct_rows"]),
+            n_samples > shared["layered_rows"],
+        )
+        self._arrays, starts, n_bytes = _plan_scratch(
+            n_samples, n_classes, n_codes, shared["max_slots"], n_copied, has_layers
+        )
+        if n_bytes < HEAP_BYTES:
+            self._memory = np.zeros(n_bytes, np.uint8)
+        else:  # NumPy would ask for huge pages
+            self._memory = np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), np.uint8)
+        self._base, self._words = address_of(self._memory), np.zeros(len(_FIELDS), np.int64)
+        self._words[len(SAMPLES) :][: len(SHARED)] = words_of(SHARED, shared)
+        self._words[-len(starts) :] = starts + (self._base + CACHE_LINE - 1 & -CACHE_LINE)
         self.address = address_of(self._words)
         self.array("ones")[:] = self.array("all_mixed")[:] = 1
         self.array("steps")[:] = _STEPS
+
+    def use_samples(self, words: list[int]) -> None:
+        self._words[: len(SAMPLES)] = words
 
     def __getitem__(self, field: str) -> int:
         return int(self._words[_STRUCT.places[field]])
@@ -147,7 +181,7 @@ class Workspace:
         self._words[_STRUCT.places[field]] = value
 
     def array(self, field: str) -> np.ndarray:
-        start = self[field] - address_of(self._memory)
+        start = self[field] - self._base
         return np.ndarray(self._arrays[field][1], self._arrays[field][0], self._memory, start)
 
 
