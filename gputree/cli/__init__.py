@@ -1,5 +1,6 @@
 """The `gputree` command. Results go to stdout; progress, notes and errors go to stderr."""
 
+import gc
 import re
 import sys
 import warnings
@@ -18,6 +19,7 @@ from gputree.cli.output import note
 from gputree.cli.predict import predict
 from gputree.cli.score import score
 
+COLLECTED_OBJECTS = 200_000  # new ones between collections; the imports alone make as many
 USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -40,6 +42,14 @@ def _root(
     ] = False,
 ) -> None:
     """Exact decision trees and forests for CSV and Parquet files."""
+
+
+def program() -> int:
+    """`main` in a process of its own, with less time spent in the garbage collector."""
+    gc.set_threshold(COLLECTED_OBJECTS)
+    status = main()
+    gc.freeze()  # the modules' objects need no last collection
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn import ensemble, tree
+import sklearn  # which loads `ensemble` and `tree` at their first use
 from sklearn.base import is_classifier
 
 from gputree.data.schema import Feature
@@ -50,7 +50,9 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     if not hasattr(model, "estimators_"):
         return trees[0]
     kind = (
-        ensemble.RandomForestClassifier if is_classifier(model) else ensemble.RandomForestRegressor
+        sklearn.ensemble.RandomForestClassifier
+        if is_classifier(model)
+        else sklearn.ensemble.RandomForestRegressor
     )
     forest = _copy_state(model, kind(n_estimators=1, random_state=0))
     forest.estimators_ = trees
@@ -112,7 +114,11 @@ def _copy_state(model: Any, copy: Any) -> Any:
 
 
 def _convert_tree(model: Any, is_rounded: np.ndarray, has_rows: bool) -> Any:
-    kind = tree.DecisionTreeClassifier if is_classifier(model) else tree.DecisionTreeRegressor
+    kind = (
+        sklearn.tree.DecisionTreeClassifier
+        if is_classifier(model)
+        else sklearn.tree.DecisionTreeRegressor
+    )
     copy, ours = _copy_state(model, kind(random_state=0)), model.tree_
     # Its `Tree` has no public constructor, so go through the pickle protocol.
     build, (n_features, _, *others), state = copy.tree_.__reduce__()
