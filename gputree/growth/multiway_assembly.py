@@ -34,14 +34,18 @@ def assemble(
 ) -> MultiwayTree:
     """The nodes that the root reaches, in preorder."""
     is_empty = tree.n_rows == 0
-    tree.column[is_empty], tree.n_children[is_empty], tree.counts[is_empty] = NO_COLUMN, 0, 0.0
+    tree.column[is_empty], tree.n_children[is_empty] = NO_COLUMN, 0
     nodes, parent = _preorder(tree)
     above = nodes[parent]
     branch = nodes - tree.first_child[above]
     branch[has_gap_branch[above] & (branch == tree.n_children[above] - 1)] = GAP
     branch[0] = 0
-    counts = tree.counts[np.where(is_empty[nodes], above, nodes)]
-    weight = counts.sum(axis=1)
+    filled = np.flatnonzero(~is_empty[nodes])  # most branches of deep splits are empty
+    counts = tree.counts[nodes[filled]]
+    weight, impurity, sources = np.zeros(len(nodes)), np.zeros(len(nodes)), np.zeros_like(nodes)
+    weight[filled], impurity[filled] = counts.sum(axis=1), entropy_of(counts)
+    counts /= weight[filled, None]
+    sources[filled] = np.arange(len(filled))
     is_leaf, is_empty = tree.column[nodes] == NO_COLUMN, is_empty[nodes]
     return MultiwayTree(
         n_features=n_features,
@@ -52,9 +56,9 @@ def assemble(
         feature=np.where(is_leaf, UNDEFINED, tree.column[nodes]).astype(np.int32),
         threshold=np.where(is_leaf, UNDEFINED, thresholds[nodes]),
         n_node_samples=tree.n_rows[nodes],
-        weighted_n_node_samples=np.where(is_empty, 0.0, weight * weight_unit),
-        impurity=np.where(is_empty, 0.0, entropy_of(counts)),
-        value=(counts / weight[:, None])[:, None],
+        weighted_n_node_samples=weight * weight_unit,
+        impurity=impurity,
+        value=counts.take(np.where(is_empty, sources[parent], sources), axis=0)[:, None],
     )
 
 

@@ -131,7 +131,11 @@ def gain_ratio(gain: np.ndarray, figures: np.ndarray) -> np.ndarray:
 
 def entropy_of(counts: np.ndarray) -> np.ndarray:
     """The entropy in bits of each row of weights; 0 for an empty one."""
-    return 0.0 - xlog2x(_quotient(counts, counts.sum(axis=-1, keepdims=True))).sum(axis=-1)
+    shares = _quotient(counts, counts.sum(axis=-1, keepdims=True))
+    is_mixed = (shares > 0) & (shares < 1)  # of many classes, a node has few
+    terms = np.zeros_like(shares)
+    terms[is_mixed] = xlog2x(shares[is_mixed])
+    return 0.0 - terms.sum(axis=-1)
 
 
 def _best_columns(scores: np.ndarray, tolerance: float) -> np.ndarray:

@@ -1,22 +1,31 @@
 """Send rows down a multiway tree; see `arrays.multiway_predict`."""
 
+import numpy as np
+
 from ..multiway.criteria import slot_of
 from ..multiway.layout import Array, Routes
 from .compiler import kernel
+from .multiway_sort import uint64
 
 
 def descend(routes: Routes, X: Array, rows: Array, nodes: Array) -> Array:
     stops = nodes.copy()
-    _descend(routes, X, rows, stops)
+    _descend(routes, X, rows, stops, np.arange(len(rows)))
     return stops
 
 
 @kernel(_nrt=False)
-def _descend(routes: Routes, X: Array, rows: Array, nodes: Array) -> None:
-    for i in range(len(rows)):
-        node = nodes[i]
-        while node >= 0:
-            nodes[i] = node
-            value = X[rows[i], routes.column[node]]
+def _descend(routes: Routes, X: Array, rows: Array, nodes: Array, moving: Array) -> None:
+    """All the rows take a step in turn, so that their waits for memory overlap."""
+    count = len(moving)
+    while count:
+        n_moving = 0
+        for i in moving[:count]:
+            node = uint64(nodes[uint64(i)])
+            value = X[uint64(rows[uint64(i)]), uint64(routes.column[node])]
             slot = slot_of(value, routes.threshold[node], routes.n_branches[node])
-            node = routes.targets[routes.first_slot[node] + int(slot)]
+            target = routes.targets[uint64(routes.first_slot[node] + int(slot))]
+            nodes[uint64(i)] = max(nodes[uint64(i)], target)  # children come after their parents
+            moving[uint64(n_moving)] = i
+            n_moving += target >= 0
+        count = n_moving
