@@ -53,7 +53,7 @@ class CpuBackend:
         out = np.empty((table.n_rows, *shape), dtype)
         is_ready = isinstance(table.data, np.ndarray) and table.data.dtype.kind == "f"
         size = self._rows_per_task(table, n_trees, is_ready)
-        arrays = trees.nodes, trees.roots, trees.strides, trees.codes, trees.values
+        arrays = trees.nodes, trees.roots, trees.strides, trees.codes, trees.values, trees.has_lists
 
         def predict_from(start: int) -> None:
             part = table.take(slice(start, start + size))

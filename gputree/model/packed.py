@@ -20,19 +20,25 @@ class PackedTrees:
     strides: np.ndarray  # (n_trees,) int32: the levels to go down before looking for leaves
     codes: np.ndarray  # int32
     values: np.ndarray  # (n_nodes, n_values) float64, in each tree's own order of nodes
+    has_lists: bool  # whether any split's codes are LISTED
     uploads: dict[int, Any] = field(default_factory=dict)  # by device, so that each is made once
 
 
 def pack(trees: Sequence[Tree]) -> PackedTrees:
     roots = offsets_of(np.array([tree.node_count for tree in trees]))
-    first_codes = offsets_of(np.array([len(tree.category_codes) for tree in trees]))
-    nodes = np.empty((roots[-1], 2), np.int64)
-    for tree, root, first_code in zip(trees, roots.tolist(), first_codes.tolist(), strict=False):
-        _pack_tree(tree, root, first_code, nodes)
-    codes = np.concatenate([tree.category_codes for tree in trees])
+    nodes, codes, n_codes = np.empty((roots[-1], 2), np.int64), [], 0
+    for tree, root in zip(trees, roots.tolist(), strict=False):
+        codes.append(_pack_tree(tree, root, n_codes, nodes))
+        n_codes += len(codes[-1])
     values = trees[0].value if len(trees) == 1 else np.concatenate([tree.value for tree in trees])
-    strides = np.array([_first_stride(tree) for tree in trees], np.int32)
-    return PackedTrees(nodes, roots[:-1], strides, codes, np.ascontiguousarray(values[:, 0]))
+    return PackedTrees(
+        nodes=nodes,
+        roots=roots[:-1],
+        strides=np.array([_first_stride(tree) for tree in trees], np.int32),
+        codes=np.concatenate(codes),
+        values=np.ascontiguousarray(values[:, 0]),
+        has_lists=n_codes > 0 and bool((nodes[:, 1] & routing.LISTED).any()),
+    )
 
 
 def _first_stride(tree: Tree) -> int:
@@ -41,29 +47,47 @@ def _first_stride(tree: Tree) -> int:
     return min(-(-int(counts[1:].sum()) // max(int(counts[0]), 1)), MAX_STRIDE)
 
 
-def _pack_tree(tree: Tree, root: int, first_code: int, nodes: np.ndarray) -> None:
+def _pack_tree(tree: Tree, root: int, first_code: int, nodes: np.ndarray) -> np.ndarray:
+    """Write the tree's part of `nodes`, and return its part of the codes."""
     inner = np.flatnonzero(tree.children_left != LEAF)
     left_places = root + 1 + 2 * np.arange(len(inner))
     places = np.full(tree.node_count, root)
     places[tree.children_left[inner]] = left_places
     places[tree.children_right[inner]] = left_places + 1
-
-    tests = routing.LEAF_TEST | np.arange(root, root + tree.node_count)
-    shares = tree.value[:, 0]
-    if shares.shape[1] > 1:
-        labels = shares.argmax(axis=1)
-        is_pure = shares[np.arange(len(labels)), labels] == 1
-        tests |= labels << routing.LABEL_SHIFT | is_pure * routing.PURE
-    links = routing.LEAF | places
-    starts = tree.category_offsets[inner].astype(np.int64)
-    counts = tree.category_offsets[inner + 1] - starts
-    tests[inner] = np.where(
-        counts > 0, (first_code + starts) | counts << 32, tree.threshold[inner].view(np.int64)
-    )
+    tests, links, codes = _leaf_tests(tree, root), routing.LEAF | places, tree.category_codes
+    tests[inner] = tree.threshold[inner].view(np.int64)
     links[inner] = (
         left_places
         | tree.feature[inner].astype(np.int64) << routing.COLUMN_SHIFT
         | (tree.missing_go_to_left[inner] == 0).astype(np.int64) << routing.GAPS_RIGHT_SHIFT
-        | (counts > 0) * routing.CATEGORICAL
     )
+    if len(codes):
+        codes = _pack_categories(tree, first_code, tests, links)
     nodes[places, 0], nodes[places, 1] = tests, links
+    return codes
+
+
+def _leaf_tests(tree: Tree, root: int) -> np.ndarray:
+    tests, shares = routing.LEAF_TEST | np.arange(root, root + tree.node_count), tree.value[:, 0]
+    if shares.shape[1] > 1:
+        labels = shares.argmax(axis=1)
+        is_pure = shares[np.arange(len(labels)), labels] == 1
+        tests |= labels << routing.LABEL_SHIFT | is_pure * routing.PURE
+    return tests
+
+
+def _pack_categories(
+    tree: Tree, first_code: int, tests: np.ndarray, links: np.ndarray
+) -> np.ndarray:
+    """Write the words of the categorical splits. Returns the lists, and then the bit sets."""
+    codes, offsets = tree.category_codes, tree.category_offsets.astype(np.int64)
+    splits = np.flatnonzero(offsets[:-1] < offsets[1:])
+    counts, ends = np.diff(offsets)[splits], codes[offsets[splits + 1] - 1].astype(np.int64) + 1
+    is_set = ends <= routing.MAX_BITS
+    starts = offsets_of((ends // 32 + 1) * is_set)
+    words, members = np.zeros(starts[-1], np.int32), codes[is_set.repeat(counts)]
+    np.add.at(words, starts[:-1].repeat(counts * is_set) + members // 32, 1 << members % 32)
+    as_set, as_list = len(codes) + starts[:-1] | ends << 32, offsets[splits] | counts << 32
+    tests[splits] = first_code + np.where(is_set, as_set, as_list)
+    links[splits] |= np.where(is_set, routing.BIT_SET, routing.LISTED)
+    return np.concatenate([codes, words])

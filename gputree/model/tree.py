@@ -47,15 +47,16 @@ class BaseTree:
 
     def paths_to(self, leaves: np.ndarray) -> csr_matrix:
         """A row for each of `leaves`, with 1 for it and for the nodes above it."""
-        parents, lengths = self.parents(), self.depths()[leaves] + 1
-        ends = np.cumsum(lengths)
-        indices = np.empty(ends[-1], np.int32)
-        nodes, places = leaves, ends - 1
+        is_end = np.zeros(self.node_count, bool)
+        is_end[leaves] = True
+        parents, nodes = self.parents(), np.flatnonzero(is_end)
+        ends = np.cumsum((self.depths() + 1) * is_end)
+        indices, places = np.empty(ends[-1], np.int32), ends[nodes] - 1
         while len(nodes):
             indices[places] = nodes
             nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
         ones = np.ones(len(indices), np.intp)
-        return csr_matrix((ones, indices, np.append(0, ends)), (len(leaves), self.node_count))
+        return csr_matrix((ones, indices, np.append(0, ends)), (self.node_count,) * 2)[leaves]
 
     def impurity_decreases(self, roots: np.ndarray | int = 0) -> np.ndarray:
         """What each split takes off the mean leaf impurity below its root, and 0 for a leaf."""

@@ -2,20 +2,24 @@
 
 A node is two 64-bit words, and siblings are adjacent:
 
-    test    the threshold's bits. In a categorical split, the start (low half) and the number (high
-            half) of its codes. In a leaf, a NaN whose low half is the leaf's number. Above that are
-            its first most likely class, and PURE if it has no other.
+    test    the threshold's bits. In a leaf, a NaN whose low half is the leaf's number; above that
+            are its first most likely class, and PURE if it has no other. In a categorical split,
+            the low half is where its left codes start. They are a set of 32-bit words if BIT_SET,
+            and the high half is the code after the last; if LISTED, it is their number.
     link    the left child (low half; a leaf points at itself), the column, and the flags below.
 """
 
-from .primitives import Number, Vector, formula, from_bits, larger, select
+from .primitives import Number, Vector, formula, from_bits, larger, select, smaller, to_int
 
 LOW_HALF = 0xFFFFFFFF
 COLUMN_SHIFT = 32
 COLUMN_MASK = 0xFFFFFF
 GAPS_RIGHT_SHIFT = 56
-CATEGORICAL = 1 << 57
+LISTED = 1 << 57
 LEAF = 1 << 58
+BIT_SET_SHIFT = 59
+BIT_SET = 1 << BIT_SET_SHIFT
+MAX_BITS = 1024  # later codes are listed
 LEAF_TEST = 0x7FF8 << 48
 LABEL_SHIFT = 32
 LABEL_MASK = 0x7FFF
@@ -40,6 +44,13 @@ def numeric_step(test: Number, link: Number, value: Number) -> Number:
 
 
 @formula
+def bit_set_step(test: Number, link: Number, value: Number, codes: Vector) -> Number:
+    """With no branch. A `test` of 0 is harmless for any value."""
+    code = smaller(to_int(larger(smaller(value, float(MAX_BITS)), 0.0)), test >> 32)
+    return (link & LOW_HALF) + 1 - ((codes[(test & LOW_HALF) + (code >> 5)] >> (code & 31)) & 1)
+
+
+@formula
 def is_listed(code: int, codes: Vector, start: int, count: int) -> bool:
     """Binary search among the `count` ascending codes from `start` on; `count` is at least 1."""
     while count > 1:
@@ -51,7 +62,9 @@ def is_listed(code: int, codes: Vector, start: int, count: int) -> bool:
 
 @formula
 def step(test: int, link: int, value: float, codes: Vector) -> int:
-    if link & CATEGORICAL:
+    if link & BIT_SET:
+        return bit_set_step(test, link, value, codes)
+    if link & LISTED:
         return (link & LOW_HALF) + 1 - is_listed(int(value), codes, test & LOW_HALF, test >> 32)
     return numeric_step(test, link, value)
 

@@ -23,7 +23,11 @@ def _descend(nodes: np.ndarray, roots: np.ndarray, codes: np.ndarray, X: np.ndar
         tests, links = nodes[places[moving], 0], nodes[places[moving], 1]
         values = X[moving // len(roots), routing.column_in(links)].astype(np.float64)
         places[moving] = routing.numeric_step(tests, links, values)
-        if len(codes) and len(listed := np.flatnonzero(links & routing.CATEGORICAL)):
+        if len(codes) and len(sets := np.flatnonzero(links & routing.BIT_SET)):
+            places[moving[sets]] = routing.bit_set_step(
+                tests[sets], links[sets], values[sets], codes
+            )
+        if len(codes) and len(listed := np.flatnonzero(links & routing.LISTED)):
             left = _are_listed(values[listed], codes, tests[listed])
             places[moving[listed]] = (links[listed] & routing.LOW_HALF) + ~left
     return (nodes[places, 0] & routing.LOW_HALF).reshape(len(X), len(roots))

@@ -9,21 +9,26 @@ import numpy as np
 from ..columns import FLOAT32, FLOAT64
 from ..pointers import CACHE_LINE, Pointer, ahead, pointer_at, prefetch, read_number, recast
 from ..primitives import formula
-from ..routing import COLUMN_MASK, LEAF, column_in, numeric_step, step
+from ..routing import BIT_SET_SHIFT, COLUMN_MASK, LEAF, bit_set_step, column_in, numeric_step, step
 from .compiler import routine
 
 GROUP = 16
 LEVELS_PER_SWEEP = 4
-PLAIN, GAPS, CODES = range(3)  # what a step has to allow for
+PLAIN, GAPS, BIT_SETS, LISTS = range(4)  # what a step has to allow for
 
 
 @formula
 def _step(context: tuple, row: int, place: int) -> int:
-    nodes, (address, row_stride, column_stride), kind, has_gaps = context
+    (nodes, codes), (address, row_stride, column_stride), kind, need = context
     start = address + row * row_stride
-    if has_gaps:
+    if need != PLAIN:
         test, link = nodes[2 * place], nodes[2 * place + 1]
-        return numeric_step(test, link, read_number(start + column_in(link) * column_stride, kind))
+        value = read_number(start + column_in(link) * column_stride, kind)
+        place = numeric_step(test, link, value)
+        if need == BIT_SETS:  # take both steps, and keep the bits of the right one
+            is_set = -((link >> BIT_SET_SHIFT) & 1)
+            place ^= (place ^ bit_set_step(test & is_set, link, value, codes)) & is_set
+        return place
     # The same step with half the instructions: the link's halves are loaded, not unpacked.
     halves, tests = recast(nodes, np.uint32), recast(nodes, np.float64)
     value = read_number(start + (halves[4 * place + 3] & COLUMN_MASK) * column_stride, kind)
@@ -69,22 +74,28 @@ def _move_groups(context: tuple, moving: tuple, n_levels: int) -> None:
 
 
 @formula
+def _move_kind(trees: tuple, X: tuple, kind: int, need: int, moving: tuple, n_levels: int) -> None:
+    """Each case gets a loop of its own, in which its constants are folded."""
+    size = 4 if kind == FLOAT32 else 8
+    if need == PLAIN and X[2] == size:
+        _move_groups((trees, (X[0], X[1], size), kind, PLAIN), moving, n_levels)
+    elif need == PLAIN:
+        _move_groups((trees, X, kind, PLAIN), moving, n_levels)
+    elif need == GAPS:
+        _move_groups((trees, X, kind, GAPS), moving, n_levels)
+    else:
+        _move_groups((trees, X, kind, BIT_SETS), moving, n_levels)
+
+
+@formula
 def _move(trees: tuple, X: tuple, kind: int, need: int, moving: tuple, n_levels: int) -> None:
     (nodes, codes), (rows, places, count, n_fetched) = trees, moving
-    n_grouped = 0 if need == CODES else count & -GROUP
+    n_grouped = 0 if need == LISTS else count & -GROUP
     grouped = rows, places, n_grouped, n_fetched
-    if kind == FLOAT32 and need == PLAIN and X[2] == 4:  # a known stride saves a product
-        _move_groups((nodes, (X[0], X[1], 4), FLOAT32, False), grouped, n_levels)
-    elif kind == FLOAT64 and need == PLAIN and X[2] == 8:
-        _move_groups((nodes, (X[0], X[1], 8), FLOAT64, False), grouped, n_levels)
-    elif kind == FLOAT32 and need == PLAIN:
-        _move_groups((nodes, X, FLOAT32, False), grouped, n_levels)
-    elif kind == FLOAT32:
-        _move_groups((nodes, X, FLOAT32, True), grouped, n_levels)
-    elif need == PLAIN:
-        _move_groups((nodes, X, FLOAT64, False), grouped, n_levels)
+    if kind == FLOAT32:
+        _move_kind(trees, X, FLOAT32, need, grouped, n_levels)
     else:
-        _move_groups((nodes, X, FLOAT64, True), grouped, n_levels)
+        _move_kind(trees, X, FLOAT64, need, grouped, n_levels)
     for _ in range(n_levels):
         for i in range(n_grouped, count):
             test, link = nodes[2 * places[i]], nodes[2 * places[i] + 1]

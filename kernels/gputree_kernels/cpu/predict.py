@@ -8,7 +8,7 @@ from ..pointers import Pointer, add_pair, ahead, pointer_at, prefetch
 from ..primitives import formula
 from ..routing import LOW_HALF, PURE, first_highest, label_in
 from .compiler import kernel
-from .descent import CODES, GAPS, PLAIN, find_leaves
+from .descent import BIT_SETS, GAPS, LISTS, PLAIN, find_leaves
 from .lanes import WIDTH, any_of, counting, load, store
 
 APPLY, AVERAGE, VOTE = range(3)
@@ -80,6 +80,7 @@ def predict_rows(
     strides: np.ndarray,
     codes: np.ndarray,
     values: np.ndarray,
+    has_lists: bool,
     X: tuple[int, int, int, int, int, int],
     block_size: int,
     out_address: int,
@@ -98,7 +99,9 @@ def predict_rows(
     for first in range(0, n_rows, block_size):
         count = min(block_size, n_rows - first)
         block = address + first * row_stride, row_stride, column_stride
-        need = CODES if len(codes) else _need_of(block, kind, count, n_columns, n_trees)
+        need = LISTS if has_lists else BIT_SETS
+        if len(codes) == 0:
+            need = _need_of(block, kind, count, n_columns, n_trees)
         sums_address = out_address + 8 * first * width if action == AVERAGE else 0
         sums = pointer_at(sums_address or np.int64(block_sums.ctypes.data), np.float64)
         for cell in range(count * width * is_summed):
