@@ -9,6 +9,7 @@ from gputree_kernels.bins import BinMap, learn_bins, sample_rows
 from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import binning
 
+from ..data.table import Table
 from .session import Future
 from .table import Part, SpreadTable
 
@@ -34,7 +35,7 @@ def bin_partitions(table: SpreadTable) -> tuple[list[Future], np.ndarray]:
 
 
 def _sample(numeric: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
-    return np.array([part.column(column)[rows] for column in numeric], np.float64)
+    return Table(part.data, np.empty(0)).sample(rows, numeric)
 
 
 def _learn_bins(samples: list[np.ndarray]) -> BinMap:

@@ -18,6 +18,7 @@ from gputree_kernels.bins import N_BINS
 from gputree_kernels.bounds import count_planes, rows_in
 from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import spread
+from gputree_kernels.keys import key_of
 
 from .binning import Binned
 from .sampling import Bag
@@ -133,10 +134,8 @@ class CutSearch:
         judge.start(histograms)
         slots, bins = np.nonzero(histograms[:, 1:].any(axis=2))
         bins += 1
-        sums, (lows, highs) = (
-            histograms[slots, bins],
-            self._bin_ranges[self._columns[slots], bins].T,
-        )
+        sums = histograms[slots, bins]
+        lows, highs = self._bin_ranges[self._columns[slots], bins].T
         pieces = Pieces(slots, lows.copy(), highs.copy(), sums)
         return _judge(judge, pieces, np.ascontiguousarray(slots), bins, np.zeros(sums.shape))
 
@@ -147,7 +146,7 @@ class CutSearch:
     def _look(self, live: Intervals, n_pieces: int) -> list[Future]:
         level = self._level
         which, numbers = np.unique(live.slots, return_inverse=True)
-        keys = (spread.ordered_bits(ends).view(np.uint64) for ends in (live.highs, live.lows))
+        keys = (key_of(ends).view(np.uint64) for ends in (live.highs, live.lows))
         span_bits = np.frexp(np.subtract(*keys).astype(np.float64))[1].clip(max=64)
         shifts = np.maximum(span_bits - (n_pieces.bit_length() - 1), 0).astype(np.uint64)
         intervals = numbers * N_BINS + live.bins, live.lows, live.highs, shifts

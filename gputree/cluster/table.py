@@ -58,16 +58,9 @@ class Summary(NamedTuple):
 def describe_part(part: Part) -> Summary:
     if len(part.targets) == 0:
         return Summary(0, 0, 0.0, 0.0, False)
-    arrays = part.data if isinstance(part.data, list) else [part.data]
+    table = Table(part.data, np.empty(0))
     weights = part.weights if len(part.weights) else np.ones(1)
-    n_bytes = sum(array.nbytes for array in arrays)
-    return Summary(
-        len(part.targets),
-        n_bytes,
-        weights.min(),
-        weights.max(),
-        has_nan(Table(part.data, np.empty(0))),
-    )
+    return Summary(len(part.targets), table.n_bytes, weights.min(), weights.max(), has_nan(table))
 
 
 @dataclass(frozen=True)

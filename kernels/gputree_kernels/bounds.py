@@ -212,3 +212,24 @@ def inside_level(
     else:
         gain = _entropy_bound(node, rules, totals, n_classes, before, through, without)
     return mul(larger(gain, 0.0), node[at.LEVEL_SCALE]) + MARGIN
+
+
+@formula
+def judge_bin(
+    node: Vector, rules: Vector, totals: Vector, sums: tuple, side: tuple, is_mixed: bool
+) -> tuple[float, float, float]:
+    """The level and tie order of one bin's upper edge, and the bound on the cuts inside it.
+
+    `sums` is (before, through, without), and `side` is (rank, number of gaps, gaps_left).
+    """
+    (before, through, without), n_classes = sums, int(rules[at.N_CLASSES])
+    n_rows = rows_in(through, without, rules, n_classes)
+    left = n_rows, units_in(through, without, n_classes)
+    gain = edge_gain(node, rules, totals, n_classes, through, without)
+    level, order = edge_cut(node, rules, left, gain, side[0], side[1], side[2])
+    n_before, bound = rows_in(before, without, rules, n_classes), -INFINITY
+    if is_mixed and could_be_legal(node, rules, n_before, n_rows):
+        if n_classes == 2:  # no other bound needs the lower edge
+            gain = larger(gain, edge_gain(node, rules, totals, 2, before, without))
+        bound = inside_level(node, rules, totals, n_classes, before, through, without, gain)
+    return level, order, bound

@@ -37,12 +37,8 @@ def _width(work: Work) -> int:
 @formula
 def _tally(work: Work, node: Vector, column: int) -> int:
     """Returns the number of groups."""
-    count, width, codes, numbers = (
-        int(node[at.COUNT]),
-        _width(work),
-        work.values,
-        work.group_numbers,
-    )
+    count, width = int(node[at.COUNT]), _width(work)
+    codes, numbers = work.values, work.group_numbers
     read_values(work.columns, column, samples_of(work, node, work.rows), count, codes)
     (amounts, units), all_sums, n_groups = measured(work, node), work.group_sums, 0
     is_weighted, has_terms = work.rules[at.WEIGHTED], work.rules[at.N_CLASSES] > 2
@@ -154,10 +150,7 @@ def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: i
         cut = _score_sides(work, node, n_groups, is_subsets)
         if cut >= 0:
             best_label, best_cut = label, cut
-    level, order = (
-        charged(node[at.LEVEL], node, n_groups, n_codes),
-        tie_order(rank, 0, 0),
-    )
+    level, order = charged(node[at.LEVEL], node, n_groups, n_codes), tie_order(rank, 0, 0)
     if best_cut < 0 or not beats(level, order, rival_level, rival_order):
         node[at.LEVEL], node[at.ORDER] = rival_level, rival_order
         return
@@ -179,10 +172,8 @@ def search_slot(work: Work, node: Vector, slot: int) -> None:
     for code in range(work.slot_bins[slot]):
         read_bin(work, slot, code, own)
         sums = ahead(work.group_sums, n_groups * _width(work))
-        sums[0], sums[1] = (
-            rows_in(own, work.zeros, rules, n_classes),
-            units_in(own, work.zeros, n_classes),
-        )
+        sums[0] = rows_in(own, work.zeros, rules, n_classes)
+        sums[1] = units_in(own, work.zeros, n_classes)
         if rules[at.N_CLASSES] > 2:
             for label in range(n_classes):
                 sums[2 + label] = own[label]

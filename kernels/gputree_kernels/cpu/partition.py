@@ -36,11 +36,8 @@ def _mark_by_value(work: Work, node: Vector, rows: Pointer, count: int, sides: P
 @formula
 def _mark_by_bin(work: Work, node: Vector, rows: Pointer, count: int, sides: Pointer) -> None:
     """Read values only in the bins `low` to `high`, which close in on the cut as rows are seen."""
-    column, n_columns, gaps_left = (
-        int(node[at.COLUMN]),
-        work.n_columns,
-        gaps_left_in(node[at.ORDER]),
-    )
+    column, n_columns = int(node[at.COLUMN]), work.n_columns
+    gaps_left = gaps_left_in(node[at.ORDER])
     cells, is_mixed = ahead(work.bins, column), ahead(work.is_mixed, column * N_BINS)
     low, high, below, above, n_gaps = 1, N_BINS - 1, -INFINITY, INFINITY, 0
     for i in range(count):

@@ -24,13 +24,9 @@ LAYERED_SHARE = 0.25  # of a node's rows: with more of them alive, layers cost l
 @routine
 def _plan(work: Work, node: Vector, slot: int, start: int) -> int:
     """Give each live bin its part of a pool, from `start` on. Returns where they end."""
-    bounds, histogram, n_bins = (
-        bounds_of(work, slot),
-        histogram_of(work, slot),
-        work.slot_bins[slot],
-    )
+    bounds, histogram = bounds_of(work, slot), histogram_of(work, slot)
     is_alive, cursors = ahead(work.is_alive, slot * STRIDE), ahead(work.cursors, slot * STRIDE)
-    sizes, rules = work.bin_sizes, work.rules
+    sizes, rules, n_bins = work.bin_sizes, work.rules, work.slot_bins[slot]
     for bin in range(1, n_bins, WIDTH):
         through, before = planes_at(histogram, bin, STRIDE), planes_at(histogram, bin - 1, STRIDE)
         store(sizes, bin, rows_in(through, before, rules, work.n_classes))
@@ -183,9 +179,8 @@ def refine(work: Work, node: Vector) -> None:
             for slot in range(first_slot, stop_slot):
                 if bounds[slot] >= node[at.LEVEL]:
                     fetch_ahead(work, TILE // 4)
-                    _collect(
-                        work, slot, ahead(cells, work.slot_starts[slot]), first, size, work.pool
-                    )
+                    own = ahead(cells, work.slot_starts[slot])
+                    _collect(work, slot, own, first, size, work.pool)
         for slot in range(first_slot, stop_slot):
             if bounds[slot] >= node[at.LEVEL]:
                 _search_slot(work, node, slot)

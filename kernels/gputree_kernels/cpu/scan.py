@@ -168,16 +168,12 @@ def _set_gaps_aside(work: Work, amounts: Pointer, units: Pointer, count: int) ->
     for i in range(count):
         amount, own = amounts[i], units[i] if rules[at.WEIGHTED] else 1.0
         if values[i] == values[i]:
-            values[n_known], work.own_amounts[n_known], work.own_units[n_known] = (
-                values[i],
-                amount,
-                own,
-            )
+            values[n_known] = values[i]
+            work.own_amounts[n_known], work.own_units[n_known] = amount, own
             n_known += 1
             continue
-        gaps[work.class_numbers[plane_of(amount, rules[at.N_CLASSES])]] += (
-            own if work.n_classes else abs(amount)
-        )
+        plane = work.class_numbers[plane_of(amount, rules[at.N_CLASSES])]
+        gaps[plane] += own if work.n_classes else abs(amount)
         if work.n_classes == 0:
             gaps[2] += own
         if rules[at.WEIGHTED]:

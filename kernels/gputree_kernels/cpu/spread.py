@@ -10,23 +10,17 @@ import numpy as np
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import could_be_legal, edge_cut, edge_gain, inside_level, rows_in, units_in
+from ..bounds import judge_bin, rows_in
 from ..columns import read_value
+from ..keys import key_of
 from ..measures import deviation_of, units_of, weigh
 from ..pointers import Pointer, ahead, byte_at, pointer_at
-from ..primitives import Number, Vector, formula, larger, smaller, to_bits
+from ..primitives import Vector, formula, larger, smaller
 from ..routing import is_listed
 from ..rules import INFINITY, beats, gaps_left_in, goes_left
 from .compiler import kernel
 
 LEFT_COUNT, N_GAPS, BELOW, ABOVE = range(4)  # the marks of a partition
-
-
-@formula
-def ordered_bits(value: Number) -> Number:
-    """Integers in the order of the values."""
-    bits = to_bits(value + 0.0)
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
 @formula
@@ -103,10 +97,8 @@ def fill(
     """Add to the histograms `sums`, (n_slots * N_BINS, n_planes)."""
     rows, targets, weights = sample[0], _floats(sample[1], 0), _floats(sample[2], 0)
     laws, out, n_planes = _floats(rules, 0), _floats(sums, 0), sums.shape[1]
-    columns, all_cells = (
-        pointer_at(slots[1].ctypes.data, np.int64),
-        pointer_at(bins.ctypes.data, np.uint8),
-    )
+    columns = pointer_at(slots[1].ctypes.data, np.int64)
+    all_cells = pointer_at(bins.ctypes.data, np.uint8)
     is_count = rules[at.N_CLASSES] > 0 and not rules[at.WEIGHTED]
     for number in range(len(nodes)):
         node = _floats(nodes, number * nodes.shape[1])
@@ -165,7 +157,7 @@ def look_inside(
                     continue
                 piece = n_found
                 if n_pieces:
-                    distance = np.uint64(ordered_bits(value)) - np.uint64(ordered_bits(lows[found]))
+                    distance = np.uint64(key_of(value)) - np.uint64(key_of(lows[found]))
                     piece = int(found * n_pieces + np.int64(distance >> shifts[found]))
                 owners[piece] = found
                 piece_lows[piece] = smaller(piece_lows[piece], value)
@@ -196,27 +188,19 @@ def sweep(
     through = _floats(scratch, 2 * n_planes)
     for piece in range(len(sums)):
         slot = piece_slots[piece]
-        node, gaps = (
-            _floats(nodes, owners[slot] * nodes.shape[1]),
-            _floats(all_gaps, slot * n_planes),
-        )
+        node = _floats(nodes, owners[slot] * nodes.shape[1])
+        gaps = _floats(all_gaps, slot * n_planes)
         totals, n_gaps = ahead(node, at.VALUES), rows_in(gaps, zeros, laws, n_classes)
         for plane in range(n_planes):
             before[plane] = gaps[plane] + befores[piece, plane]
             through[plane] = before[plane] + sums[piece, plane]
         for gaps_left in range(1 + (n_gaps > 0)):
-            without = zeros if gaps_left else gaps
-            gain = edge_gain(node, laws, totals, n_classes, through, without)
-            n_rows = rows_in(through, without, laws, n_classes)
-            left = n_rows, units_in(through, without, n_classes)
-            level, order = edge_cut(node, laws, left, gain, ranks[slot], n_gaps, gaps_left)
+            edges = before, through, zeros if gaps_left else gaps
+            side, is_mixed = (ranks[slot], n_gaps, gaps_left), lows[piece] < highs[piece]
+            level, order, bound = judge_bin(node, laws, totals, edges, side, is_mixed)
+            bounds[piece] = larger(bounds[piece], bound)
             if beats(level, order, node[at.LEVEL], node[at.ORDER]):
                 node[at.LEVEL], node[at.ORDER], node[at.LIMIT] = level, order, highs[piece]
-            n_before = rows_in(before, without, laws, n_classes)
-            if lows[piece] < highs[piece] and could_be_legal(node, laws, n_before, n_rows):
-                edge = larger(gain, edge_gain(node, laws, totals, n_classes, before, without))
-                inside = inside_level(node, laws, totals, n_classes, before, through, without, edge)
-                bounds[piece] = larger(bounds[piece], inside)
 
 
 @kernel
@@ -230,10 +214,8 @@ def partition(
     marks: np.ndarray,
 ) -> None:
     """Move each node's left rows to its front, stably, and write its four marks."""
-    sources, listed = (
-        pointer_at(table.ctypes.data, np.int64),
-        pointer_at(codes.ctypes.data, np.int32),
-    )
+    sources = pointer_at(table.ctypes.data, np.int64)
+    listed = pointer_at(codes.ctypes.data, np.int32)
     for number in range(len(nodes)):
         node, start = _floats(nodes, number * nodes.shape[1]), ranges[number, 0]
         column, limit = int(node[at.COLUMN]), node[at.LIMIT]

@@ -57,18 +57,14 @@ def _copy_bins(work: Work, rows: Pointer, count: int) -> None:
         size = locate_tile(work, rows, first, count, True)
         for slot in range(work.n_slots):
             fetch_ahead(work, TILE // work.n_slots)
-            cells, copy = (
-                ahead(work.bins, work.slot_columns[slot]),
-                ahead(work.copied_bins, slot * length + first),
-            )
+            cells = ahead(work.bins, work.slot_columns[slot])
+            copy = ahead(work.copied_bins, slot * length + first)
             for i in range(size):
                 copy[i] = cells[offsets[i]]
     kept = 0
     for slot in range(work.n_slots):
-        work.slot_ranks[kept], work.slot_columns[kept] = (
-            work.slot_ranks[slot],
-            work.slot_columns[slot],
-        )
+        work.slot_ranks[kept] = work.slot_ranks[slot]
+        work.slot_columns[kept] = work.slot_columns[slot]
         work.slot_starts[kept] = slot * length
         work.slot_bins[kept] = n_codes = work.n_codes[work.slot_columns[kept]]
         cells = ahead(work.copied_bins, slot * length)
@@ -92,11 +88,8 @@ def survey(work: Work, node: Vector) -> None:
             search_slot(work, node, slot)
             work.slot_bounds[slot] = -INFINITY
             continue
-        first, low, shift = (
-            work.slot_columns[slot] * N_BINS,
-            work.slot_lows[slot],
-            work.slot_shifts[slot],
-        )
+        first = work.slot_columns[slot] * N_BINS
+        low, shift = work.slot_lows[slot], work.slot_shifts[slot]
         read_bin(work, slot, 0, work.gaps)
         is_mixed = work.all_mixed if shift else ahead(work.is_mixed, first + low - 1)
         winner, work.slot_bounds[slot] = sweep(work, node, work.slot_ranks[slot], slot, is_mixed)

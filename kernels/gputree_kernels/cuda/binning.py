@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ..bins import N_BINS, N_CELLS, cell_of
 from ..columns import read_value
+from ..keys import INFINITY_KEY, value_of
 from .compiler import Bytes, Floats, Ints, Longs, device, kernel
-from .keys import INFINITY_KEY, value_of
 from .teams import thread_items
 from .workspace import Bins
 

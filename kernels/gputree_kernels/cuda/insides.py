@@ -3,13 +3,10 @@
 That cuts the range at least 127-fold, so ten rounds reach single values in any data.
 """
 
-from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import rows_in
-from ..pointers import ahead
+from ..keys import GAP_KEY
 from . import workspace as slot_has
 from .compiler import WARP, Ints, cuda, device, kernel
-from .keys import GAP_KEY
 from .teams import block_items, lane_number, lower_to, raise_to, warp_highest, warp_items
 from .workspace import (
     GAPS,
@@ -21,6 +18,7 @@ from .workspace import (
     list_tiles,
     planes_of,
     pool_range,
+    rows_of_run,
     slot_at,
 )
 
@@ -45,7 +43,7 @@ def start_slots(
     work: Work, parent: Batch, pool: Pool, runs: Ints, batch: Batch, tiles: Tiles
 ) -> None:
     """Slot `i` of `batch` is the bin `runs[i]` of `parent`."""
-    n_planes, n_classes = planes_of(work), int(work.rules[at.N_CLASSES])
+    n_planes = planes_of(work)
     for number in warp_items(batch.n_slots):
         source, bin = divmod(runs[number], N_BINS)
         before, sums = bin_at(parent, source, bin - 1, n_planes), bin_at(batch, number, 0, n_planes)
@@ -54,7 +52,7 @@ def start_slots(
             sums[GAPS * n_planes + plane] = bin_at(parent, source, GAPS, n_planes)[plane]
         if lane_number() == 0:
             slot = slot_at(batch, number)
-            count = int(rows_in(ahead(before, n_planes), before, work.rules, n_classes))
+            count = rows_of_run(work, parent, runs[number])
             for field in range(slot_has.START):
                 slot[field] = slot_at(parent, source)[field]
             slot[slot_has.START], slot[slot_has.COUNT] = pool.ends[runs[number]] - count, count

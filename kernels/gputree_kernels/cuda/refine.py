@@ -6,13 +6,11 @@ import numpy as np
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import rows_in
-from ..pointers import ahead
+from ..keys import key_of
 from . import workspace as slot_has
 from .choice import Agenda
 from .compiler import WARP, Bytes, Ints, Longs, cuda, device, kernel
 from .insides import finer_bin
-from .keys import key_of
 from .teams import (
     add_to,
     block_items,
@@ -28,10 +26,9 @@ from .workspace import (
     Pool,
     Tiles,
     Work,
-    bin_at,
     node_at,
-    planes_of,
     pool_range,
+    rows_of_run,
     slot_at,
     tile_range,
     value_at,
@@ -52,13 +49,11 @@ class Plan(NamedTuple):
 @kernel()
 def plan_runs(work: Work, batch: Batch, sorted_rows: int, plan: Plan, starts: Ints) -> None:
     """`starts` gets each run's place in the pool. Collecting moves it on to `Pool.ends`."""
-    n_planes, n_classes = planes_of(work), int(work.rules[at.N_CLASSES])
     for run in thread_items(batch.n_slots * N_BINS):
-        slot, bin = divmod(run, N_BINS)
+        slot = run // N_BINS
         starts[run] = DEAD
         if batch.bounds[run] >= node_at(work, slot_at(batch, slot)[slot_has.NODE])[at.LEVEL]:
-            before = bin_at(batch, slot, bin - 1, n_planes)
-            count = int(rows_in(ahead(before, n_planes), before, work.rules, n_classes))
+            count = rows_of_run(work, batch, run)
             starts[run], plan.has_runs[slot] = add_to(plan.counts, 2, count), 1
             if count <= sorted_rows:
                 plan.runs[add_to(plan.counts, 0, 1)] = run

@@ -9,12 +9,12 @@ from .. import layout as at
 from ..bins import N_BINS
 from ..bounds import edge_cut, rows_in, sum_in, units_in
 from ..criteria import TOP_LEVEL, sum_gain, term, terms_gain
+from ..keys import GAP_KEY, key_of, value_of
 from ..pointers import Pointer, ahead
 from ..primitives import Vector
 from . import workspace as slot_has
 from .choice import NO_CUT, Agenda, Cut, better, offer
 from .compiler import WARP, Floats, Ints, cuda, device, kernel
-from .keys import GAP_KEY, key_of, value_of
 from .teams import (
     from_lane,
     lane_number,
@@ -33,6 +33,7 @@ from .workspace import (
     column_at,
     node_at,
     planes_of,
+    rows_of_run,
     slot_at,
     value_at,
 )
@@ -118,10 +119,8 @@ def _scan(
     """
     (keys, positions, count), (rank, n_gaps, gaps_left, n_wrapped) = samples, side
     rules, n_classes = work.rules, int(work.rules[at.N_CLASSES])
-    n_below, units_left = (
-        rows_in(below[0], below[1], rules, n_classes),
-        units_in(below[0], below[1], n_classes),
-    )
+    n_below = rows_in(below[0], below[1], rules, n_classes)
+    units_left = units_in(below[0], below[1], n_classes)
     if n_classes > 2:
         sum_left, sum_right = _start_terms(work, node, below, left)
     else:
@@ -206,7 +205,7 @@ def scan_runs(
         number, bin = divmod(runs[item], N_BINS)
         slot, gaps = slot_at(batch, number), bin_at(batch, number, GAPS, n_planes)
         node, before = node_at(work, slot[slot_has.NODE]), bin_at(batch, number, bin - 1, n_planes)
-        count = int(rows_in(ahead(before, n_planes), before, rules, n_classes))
+        count = rows_of_run(work, batch, runs[item])
         start, samples, best = pool.ends[runs[item]] - count, (keys, positions, count), NO_CUT
         cuda.syncwarp()
         for i in range(lane_number(), count, WARP):

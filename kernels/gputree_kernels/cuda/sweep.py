@@ -2,14 +2,14 @@
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import could_be_legal, edge_cut, edge_gain, inside_level, rows_in, units_in
+from ..bounds import judge_bin, rows_in
+from ..keys import value_of
 from ..pointers import Pointer, ahead
 from ..primitives import larger
 from ..rules import INFINITY
 from . import workspace as slot_has
 from .choice import NO_CUT, better, offer
 from .compiler import WARP, Floats, cuda, device, kernel
-from .keys import value_of
 from .teams import from_lane, lane_number, running_sum, warp_items
 from .workspace import GAPS, TABLE_BINS, Batch, Bins, Work, bin_at, node_at, planes_of, slot_at
 
@@ -56,25 +56,13 @@ def sweep(work: Work, bins: Bins, batch: Batch, offers: Floats) -> None:
             before, through = ahead(sums, max(bin - 1, 0) * n_planes), ahead(sums, bin * n_planes)
             count, bound = rows_in(through, before, rules, n_classes), -INFINITY
             for gaps_left in range((count > 0) * (1 + (n_gaps > 0))):
-                without = work.zeros if gaps_left else gaps
-                n_rows = rows_in(through, without, rules, n_classes)
-                left = n_rows, units_in(through, without, n_classes)
-                gain = edge_gain(node, rules, totals, n_classes, through, without)
-                level, order = edge_cut(
-                    node, rules, left, gain, slot[slot_has.RANK], n_gaps, gaps_left
+                edges = before, through, work.zeros if gaps_left else gaps
+                side, is_mixed = (
+                    (slot[slot_has.RANK], n_gaps, gaps_left),
+                    _is_mixed(bins, slot, bin),
                 )
-                best = better(best, level, order, float(bin))
-                if could_be_legal(node, rules, n_rows - count, n_rows) and _is_mixed(
-                    bins, slot, bin
-                ):
-                    if n_classes == 2:  # no other bound needs the lower edge
-                        gain = larger(gain, edge_gain(node, rules, totals, 2, before, without))
-                    bound = larger(
-                        bound,
-                        inside_level(
-                            node, rules, totals, n_classes, before, through, without, gain
-                        ),
-                    )
+                level, order, inside = judge_bin(node, rules, totals, edges, side, is_mixed)
+                best, bound = better(best, level, order, float(bin)), larger(bound, inside)
             batch.bounds[number * N_BINS + bin] = bound
         best = best[0], best[1], _upper_edge(bins, slot, int(best[2]))
         offer(work, slot[slot_has.NODE], best, offers, number)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import count_planes
+from ..bounds import count_planes, rows_in
 from ..columns import read_value
 from ..pointers import Pointer, ahead
 from ..primitives import Number
@@ -37,9 +37,7 @@ class Bins(NamedTuple):
 class Tiles(NamedTuple):
     """Nodes or runs cut into pieces of equal work. Kernels fill the list in no particular order."""
 
-    entries: (
-        Ints  # (n_tiles, 2): the owner's number in some list, and the tile's first sample in it
-    )
+    entries: Ints  # (n_tiles, 2): the owner's number in some list, and the tile's start in it
     n_tiles: Longs  # (1,)
     size: int
 
@@ -106,6 +104,14 @@ def slot_at(batch: Batch, slot: int) -> Pointer:
 @device
 def bin_at(batch: Batch, slot: int, bin: int, n_planes: int) -> Pointer:
     return ahead(batch.histograms, (slot * N_ENTRIES + bin) * n_planes)
+
+
+@device
+def rows_of_run(work: Work, batch: Batch, run: int) -> int:
+    """The samples in bin `run % N_BINS` of slot `run // N_BINS`, once the batch is cumulative."""
+    n_planes, n_classes = planes_of(work), int(work.rules[at.N_CLASSES])
+    through = bin_at(batch, run // N_BINS, run % N_BINS, n_planes)
+    return int(rows_in(through, ahead(through, -n_planes), work.rules, n_classes))
 
 
 @device

@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from ..primitives import from_bits, to_bits
-from .compiler import device
+from .primitives import Number, formula, from_bits, select, to_bits
 
 GAP_KEY = 2**63 - 1
 INFINITY_KEY = int(np.float64(np.inf).view(np.int64))
 
 
-@device
-def key_of(value: float) -> int:
+@formula
+def key_of(value: Number) -> Number:
     """Both zeros are 0, and gaps come last."""
     size = to_bits(value) & GAP_KEY
-    return GAP_KEY if size > INFINITY_KEY else -size if value < 0 else size
+    return select(size > INFINITY_KEY, GAP_KEY, select(value < 0, -size, size))
 
 
-@device
+@formula
 def value_of(key: int) -> float:
     return -from_bits(-key) if key < 0 else from_bits(key)
