@@ -27,7 +27,7 @@ PAIRED_ROWS = 512  # larger nodes repay the sorting out of sums that were added 
 LAYERED_ROWS = 2**15  # in larger nodes, the bins of a column with no signal get layers
 KEPT_ROWS = 4096  # for each plane: larger nodes keep their histograms, in half a byte for a cell
 
-BATCH_ROWS = 2**16  # small trees grow together, to share the Python around the kernels
+BATCH_ROWS = 2**15  # small trees grow together, to share the Python around the kernels
 THREAD_ROWS = 2**14  # trees with fewer in all are one batch
 BINNING_COLUMNS = 64  # binned at a time
 BINNING_CELLS = 2**17, 2**26  # in one task: enough to pay for a thread, and few for Ctrl-C
@@ -39,12 +39,15 @@ class CpuDataset:
         self._idle: list[Workspace] = []
         is_binned = table.n_rows > BINNED_ROWS
         n_columns, n_classes = table.n_columns, int(task.rules[at.N_CLASSES])
+        n_padded_rows = (
+            table.n_rows + 7 // n_columns + 1
+        ) * is_binned  # bins are read eight at once
         self._shared: dict[str, Any] = {
             "rules": task.rules,
             "column_orders": task.column_orders,
             "n_codes": np.ascontiguousarray(table.n_codes, np.int64),
             "columns": describe_columns(table.data),
-            "bins": np.empty((table.n_rows * is_binned, n_columns), np.uint8),
+            "bins": np.empty((n_padded_rows, n_columns), np.uint8)[: table.n_rows],
             "n_bins": np.zeros(n_columns, np.int64),
             "highs": np.empty((n_columns * is_binned, N_BINS)),
             "is_mixed": np.zeros((n_columns * is_binned + 1, N_BINS), bool),  # lanes read on

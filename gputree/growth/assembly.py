@@ -47,8 +47,8 @@ class Preorder:
 
         def copy_block(number: int) -> None:
             block, places = self._blocks[number], self.places[edges[number] : edges[number + 1]]
-            for name, (field, _) in fields.items():
-                arrays[name][places] = block[:, field - at.RECORD]
+            for name, (field, dtype) in fields.items():
+                arrays[name][places] = block[:, field - at.RECORD].astype(dtype, copy=False)
             _put_values(xp, values, places, block[:, at.VALUES - at.RECORD :], n_classes)
 
         self.backend.map(copy_block, range(len(self._blocks)))

@@ -7,7 +7,7 @@ import numpy as np
 from .pointers import Pointer, address_of, kind_of, read_number
 from .primitives import formula
 
-FLOAT32, FLOAT64, BYTE = (kind_of(np.dtype(code)) for code in ("f4", "f8", "u1"))
+FLOAT32, FLOAT64, BYTE, INT64 = (kind_of(np.dtype(code)) for code in ("f4", "f8", "u1", "i8"))
 
 
 def describe_columns(data: Any) -> np.ndarray:

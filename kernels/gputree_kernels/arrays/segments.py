@@ -36,8 +36,9 @@ def first_best(xp: Any, owners: Array, levels: Array, n_owners: int) -> tuple[Ar
 
 
 def divide(first: int, stop: int, n_parts: int) -> list[int]:
-    """The edges of `n_parts` ranges of nearly equal size."""
-    return [first + (stop - first) * part // n_parts for part in range(n_parts + 1)]
+    """The edges of `n_parts` ranges of nearly equal size, the larger ones first."""
+    size, n_larger = divmod(stop - first, n_parts)
+    return [first + size * part + min(part, n_larger) for part in range(n_parts + 1)]
 
 
 def batches(sizes: np.ndarray, budget: int) -> Iterator[slice]:

@@ -18,13 +18,13 @@ from ..rules import (
     charged,
     tie_order,
 )
-from .columns import read_values
 from .compiler import routine
+from .constants import note_constant, read_column
 from .histogram import read_bin
 from .lanes import WIDTH, load, store
 from .scan import score_cuts
 from .sort import sort
-from .workspace import Work, measured, samples_of
+from .workspace import Work, measured
 
 BY_CODE = -1
 
@@ -35,22 +35,22 @@ def _width(work: Work) -> int:
 
 
 @formula
-def _tally(work: Work, node: Vector, column: int) -> int:
-    """Returns the number of groups."""
+def _tally(work: Work, node: Vector) -> int:
+    """Group the codes in `work.values`, with no branch on them. Returns the number of groups."""
     count, width = int(node[at.COUNT]), _width(work)
-    codes, numbers = work.values, work.group_numbers
-    read_values(work.columns, column, samples_of(work, node, work.rows), count, codes)
+    codes, numbers, group_codes = work.values, work.group_numbers, work.group_codes
     (amounts, units), all_sums, n_groups = measured(work, node), work.group_sums, 0
     is_weighted, has_terms = work.rules[at.WEIGHTED], work.rules[at.N_CLASSES] > 2
+    groups = work.order
     for i in range(count):
-        code, own = int(codes[i]), units[i] if is_weighted else 1.0
-        if numbers[code] == 0:
-            for place in range(0, width, WIDTH):
-                store(all_sums, n_groups * width + place, 0.0)
-            work.group_codes[n_groups] = code
-            n_groups += 1
-            numbers[code] = n_groups
-        sums = ahead(all_sums, (numbers[code] - 1) * width)
+        code = int(codes[i])
+        is_new, group_codes[n_groups] = numbers[code] == 0, code
+        n_groups += is_new
+        groups[i] = numbers[code] = numbers[code] + n_groups * is_new
+    for place in range(0, n_groups * width, WIDTH):
+        store(all_sums, place, 0.0)
+    for i in range(count):
+        sums, own = ahead(all_sums, (groups[i] - 1) * width), units[i] if is_weighted else 1.0
         sums[0] += 1.0
         sums[1] += own
         if has_terms:
@@ -58,7 +58,7 @@ def _tally(work: Work, node: Vector, column: int) -> int:
         else:
             sums[2] += amounts[i]
     for group in range(n_groups):
-        numbers[work.group_codes[group]] = 0
+        numbers[group_codes[group]] = 0
     return n_groups
 
 
@@ -136,6 +136,7 @@ def _list_lighter_side(work: Work, node: Vector, n_groups: int, cut: int, is_sub
 def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: int) -> None:
     """If a subset becomes the node's best split, its codes are left in `work.members`."""
     if n_groups < 2:
+        note_constant(work, node, column)
         return
     n_codes = float(work.n_codes[column])
     rival_level, rival_order = node[at.LEVEL], node[at.ORDER]
@@ -162,7 +163,8 @@ def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: i
 
 @formula
 def search_column(work: Work, node: Vector, rank: int, column: int) -> None:
-    _search_groups(work, node, rank, column, _tally(work, node, column))
+    if read_column(work, node, column)[0]:
+        _search_groups(work, node, rank, column, _tally(work, node))
 
 
 @formula

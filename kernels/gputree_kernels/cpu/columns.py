@@ -1,6 +1,6 @@
 """Reading many values of one column."""
 
-from ..columns import BYTE, FLOAT32, FLOAT64
+from ..columns import BYTE, FLOAT32, FLOAT64, INT64
 from ..pointers import Pointer, read_number
 from ..primitives import formula
 from .compiler import routine
@@ -20,6 +20,9 @@ def read_spaced(
     elif kind == BYTE:
         for i in range(count):
             values[i * spacing] = read_number(address + rows[i] * stride, BYTE)
+    elif kind == INT64:
+        for i in range(count):
+            values[i * spacing] = read_number(address + rows[i] * stride, INT64)
     else:
         for i in range(count):
             values[i * spacing] = read_number(address + rows[i] * stride, kind)

@@ -14,6 +14,7 @@ from ..primitives import Vector, formula
 from ..rules import is_worth_splitting, rank_in, record_cut, start_child
 from .categories import search_column
 from .compiler import kernel, routine
+from .constants import is_known_constant
 from .few_rows import search_lanes, take_lane
 from .histogram import take_slot
 from .lanes import WIDTH, load, store
@@ -62,6 +63,8 @@ def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
         if _is_settled(node, rank):
             break
         column = int(order[rank])
+        if is_known_constant(work, node, column):
+            continue
         if is_binned and work.n_codes[column] <= min(work.n_bins[column], bins_for(count)):
             take_slot(work, rank, column)
         elif work.n_codes[column]:

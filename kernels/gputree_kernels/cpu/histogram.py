@@ -107,28 +107,47 @@ def _add(sums: Pointer, index: int, addend: float, second: float, is_paired: boo
 
 
 @formula
-def _add_to_planes(
-    work: Work, source: tuple, sums: Pointer, sample: tuple, count: int, is_paired: bool
-) -> None:
-    """Four columns at a time: a run of equal bins then waits less on its own additions."""
-    (cells, columns, n_columns), (starts, addends, seconds) = source, sample
-    offsets, size, width = work.offsets, (work.n_planes + 1) * STRIDE, 1 + is_paired
-    share = 4 * TILE // max(n_columns, 4) + 1
-    while n_columns >= 4:
-        fetch_ahead(work, share)
-        a, b, c, d = columns[0], columns[1], columns[2], columns[3]
-        for i in range(count):
-            row, own = ahead(cells, offsets[i]), ahead(sums, starts[i] * width)
-            addend, second = addends[i], seconds[i]
-            _add(own, byte_at(row, a), addend, second, is_paired)
+def _add_columns(work: Work, source: tuple, sums: Pointer, sample: tuple, form: tuple) -> None:
+    """`form` has two constants: the number of columns, up to four, and whether sums are paired."""
+    (cells, columns), (starts, addends, seconds, count), (n_columns, is_paired) = (
+        source,
+        sample,
+        form,
+    )
+    offsets, size = work.offsets, (work.n_planes + 1) * STRIDE
+    a, b, c, d = columns[0], columns[1], columns[2], columns[3]
+    for i in range(count):
+        row, own = ahead(cells, offsets[i]), ahead(sums, starts[i] * (1 + is_paired))
+        addend, second = addends[i], seconds[i]
+        _add(own, byte_at(row, a), addend, second, is_paired)
+        if n_columns > 1:
             _add(ahead(own, size), byte_at(row, b), addend, second, is_paired)
+        if n_columns > 2:
             _add(ahead(own, 2 * size), byte_at(row, c), addend, second, is_paired)
+        if n_columns > 3:
             _add(ahead(own, 3 * size), byte_at(row, d), addend, second, is_paired)
-        columns, sums, n_columns = ahead(columns, 4), ahead(sums, 4 * size), n_columns - 4
-    for number in range(n_columns):
-        row, own = ahead(cells, columns[number]), ahead(sums, number * size)
-        for i in range(count):
-            _add(own, starts[i] + byte_at(row, offsets[i]), addends[i], seconds[i], is_paired)
+
+
+@formula
+def _add_to_planes(
+    work: Work, source: tuple, sums: Pointer, sample: tuple, is_paired: bool
+) -> None:
+    """Several columns at a time: a run of equal bins then waits less on its own additions."""
+    cells, columns, n_columns = source
+    share = 4 * TILE // max(n_columns, 4) + 1
+    while n_columns:
+        fetch_ahead(work, share)
+        size = n_columns if n_columns <= 4 else 3 if n_columns < 7 else 4
+        if size == 4:
+            _add_columns(work, (cells, columns), sums, sample, (4, is_paired))
+        elif size == 3:
+            _add_columns(work, (cells, columns), sums, sample, (3, is_paired))
+        elif size == 2:
+            _add_columns(work, (cells, columns), sums, sample, (2, is_paired))
+        else:
+            _add_columns(work, (cells, columns), sums, sample, (1, is_paired))
+        columns, n_columns = ahead(columns, size), n_columns - size
+        sums = ahead(sums, size * (work.n_planes + 1) * STRIDE)
 
 
 @routine
@@ -141,11 +160,12 @@ def add_tile(
     has each sample's offset in a slot: for its own plane, and for those that all samples share.
     """
     units = work.tile_units if work.rules[at.WEIGHTED] else work.ones
-    plane, sample = 0, (starts[0], units if work.n_classes else work.addends, work.ones)
+    plane, sample = 0, (starts[0], units if work.n_classes else work.addends, work.ones, count)
     while plane < n_planes:
-        _add_to_planes(work, source, ahead(sums, plane * STRIDE), sample, count, False)
+        _add_to_planes(work, source, ahead(sums, plane * STRIDE), sample, False)
         plane = plane + 1 if plane else max(work.n_classes, 2)
-        sample = starts[1], units if work.n_classes == 0 and plane == 2 else work.ones, work.ones
+        addends = units if work.n_classes == 0 and plane == 2 else work.ones
+        sample = starts[1], addends, work.ones, count
 
 
 @formula
@@ -153,7 +173,7 @@ def _add_pairs(work: Work, source: tuple, sums: Pointer, count: int) -> None:
     """For three planes: each of the first two holds its own part of the third beside it."""
     units = work.tile_units if work.rules[at.WEIGHTED] else work.ones
     addends = (units, work.ones) if work.n_classes else (work.addends, units)
-    _add_to_planes(work, source, sums, (work.plane_starts, addends[0], addends[1]), count, True)
+    _add_to_planes(work, source, sums, (work.plane_starts, addends[0], addends[1], count), True)
 
 
 @formula

@@ -262,6 +262,21 @@ def _look_up(_: Any, pointer: Any, start: Any, indices: Any) -> Any:
     return FLOATS(pointer, types.int64, INTEGERS), build
 
 
+@intrinsic
+def words_at(_: Any, pointer: Any, offsets: Any, index: Any) -> Any:
+    """The eight bytes at each of eight `offsets` from `index` on, the first byte lowest."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, first = _vector(INTEGERS)(ir.Undefined), builder.gep(arguments[1], [arguments[2]])
+        for place in map(_INDEX, range(WIDTH)):
+            cell = builder.gep(arguments[0], [builder.load(builder.gep(first, [place]))])
+            word = builder.load(builder.bitcast(cell, _ITEMS[INTEGERS].as_pointer()), align=1)
+            vector = builder.insert_element(vector, word, place)
+        return vector
+
+    return INTEGERS(pointer, offsets, types.int64), build
+
+
 @overload(whole_xlog2x, jit_options=JIT_OPTIONS | {"forceinline": False}, strict=False)
 def _look_up_xlog2x(x: Any, rules: Any) -> Any:
     def look_up(x: Any, rules: Any) -> Any:

@@ -10,11 +10,11 @@ from ..criteria import level_of, sum_gain, term, terms_gain
 from ..pointers import Pointer
 from ..primitives import Number, Vector, formula, select
 from ..rules import INFINITY, beats, is_legal, tie_order
-from .columns import read_values
 from .compiler import routine
+from .constants import read_column
 from .lanes import WIDTH, any_of, counting, highest, lane, load, lowest, running_sum, store
 from .sort import sort
-from .workspace import Work, measured, samples_of
+from .workspace import Work, measured
 
 COUNT_SIZE = 64  # up to here, summing over all pairs in lanes beats sorting
 
@@ -183,19 +183,15 @@ def _set_gaps_aside(work: Work, amounts: Pointer, units: Pointer, count: int) ->
 
 @formula
 def scan_column(work: Work, node: Vector, rank: int, column: int) -> None:
-    values, count = work.values, int(node[at.COUNT])
-    read_values(work.columns, column, samples_of(work, node, work.rows), count, values)
-    first, differ, has_gaps = values[0], counting() < 0, counting() < 0
-    for i in range(0, count, WIDTH):
-        own, inside = load(values, i), counting() + i < count
-        differ, has_gaps = differ | (inside & (own != first)), has_gaps | (inside & (own != own))
-    if not any_of(differ):
+    differ, has_gaps = read_column(work, node, column)
+    if not differ:
         return
+    values, count = work.values, int(node[at.COUNT])
     amounts, units = measured(work, node)
     for plane in range(0, work.n_planes, WIDTH):
         store(work.before, plane, 0.0)
         store(work.gaps, plane, 0.0)
-    if any_of(has_gaps):
+    if has_gaps:
         count = _set_gaps_aside(work, amounts, units, count)
         amounts, units = work.own_amounts, work.own_units
     if count:

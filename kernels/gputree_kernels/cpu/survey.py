@@ -12,8 +12,9 @@ from ..pointers import CACHE_LINE, Pointer, ahead
 from ..primitives import Vector, formula, larger, select, smaller
 from ..rules import INFINITY
 from .categories import search_slot
+from .constants import note_constant
 from .histogram import bounds_of, fetch_ahead, fill, locate_tile, read_bin
-from .lanes import WIDTH, highest, load, lowest, store
+from .lanes import WIDTH, highest, load, lowest, store, words_at
 from .subtraction import recall_or_fill
 from .sweep import sweep
 from .workspace import TILE, Work, measured, samples_of
@@ -50,17 +51,30 @@ def _merge_bins(work: Work, slot: int, cells: Pointer, count: int) -> bool:
 
 
 @formula
-def _copy_bins(work: Work, rows: Pointer, count: int) -> None:
+def _copy_tile(work: Work, copies: Pointer, length: int, size: int) -> None:
+    """One load of eight bins serves all the next slots whose columns are among them."""
+    offsets, columns, first = work.offsets, work.slot_columns, 0
+    store(offsets, size, offsets[0])
+    while first < work.n_slots:
+        column, stop = columns[first], first + 1
+        while stop < work.n_slots and 0 < columns[stop] - column < 8:
+            stop += 1
+        fetch_ahead(work, TILE * (stop - first) // work.n_slots)
+        cells = ahead(work.bins, column)
+        for i in range(0, size, WIDTH):
+            words = words_at(cells, offsets, i)
+            for slot in range(first, stop):
+                store(copies, slot * length + i, words >> 8 * (columns[slot] - column))
+        first = stop
+
+
+@formula
+def _copy_bins(work: Work, node: Vector, rows: Pointer, count: int) -> None:
     """Copy each slot's bins, and give up the slots of constant columns."""
-    offsets, length = work.offsets, (count + CACHE_LINE) & -WIDTH
+    length = (count + CACHE_LINE) & -WIDTH
     for first in range(0, count, TILE):
         size = locate_tile(work, rows, first, count, True)
-        for slot in range(work.n_slots):
-            fetch_ahead(work, TILE // work.n_slots)
-            cells = ahead(work.bins, work.slot_columns[slot])
-            copy = ahead(work.copied_bins, slot * length + first)
-            for i in range(size):
-                copy[i] = cells[offsets[i]]
+        _copy_tile(work, ahead(work.copied_bins, first), length, size)
     kept = 0
     for slot in range(work.n_slots):
         work.slot_ranks[kept] = work.slot_ranks[slot]
@@ -68,7 +82,10 @@ def _copy_bins(work: Work, rows: Pointer, count: int) -> None:
         work.slot_starts[kept] = slot * length
         work.slot_bins[kept] = n_codes = work.n_codes[work.slot_columns[kept]]
         cells = ahead(work.copied_bins, slot * length)
-        kept += n_codes > 0 or _merge_bins(work, kept, cells, count)
+        if n_codes > 0 or _merge_bins(work, kept, cells, count):
+            kept += 1
+        else:
+            note_constant(work, node, work.slot_columns[kept])
     work.n_slots = kept
 
 
@@ -80,7 +97,7 @@ def survey(work: Work, node: Vector) -> None:
     if work.is_direct:
         recall_or_fill(work, node)
     else:
-        _copy_bins(work, rows, count)
+        _copy_bins(work, node, rows, count)
         amounts, units = measured(work, node)
         fill(work, node, (0, work.n_slots), work.copied_bins, (rows, amounts, units, count), False)
     for slot in range(work.n_slots):

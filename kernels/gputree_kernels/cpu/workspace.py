@@ -74,7 +74,13 @@ SLOT_FIELDS = ("ranks", "columns", "starts", "bins", "lows", "shifts")
 
 
 def _scratch(
-    n_samples: int, n_classes: int, n_codes: int, n_slots: int, n_copied: int, has_layers: bool
+    n_samples: int,
+    n_columns: int,
+    n_classes: int,
+    n_codes: int,
+    n_slots: int,
+    n_copied: int,
+    has_layers: bool,
 ) -> dict[str, tuple[str, int]]:
     """Each thread's own arrays: dtype and length."""
     n_planes, n_groups = max(n_classes, 3) + 1, min(n_samples, n_codes) + 1
@@ -92,6 +98,7 @@ def _scratch(
         "lane_ranks": ("f8", WIDTH),
         "lane_values": ("f8", FEW_ROWS * WIDTH),
         "lane_sums": ("f8", FEW_ROWS * min(n_classes, FEW_ROWS) * WIDTH),
+        "constant_in": ("f8", 2 * n_columns),
         "bin_sizes": ("f8", STRIDE),
         "layered_slots": ("i8", n_slots),
         "layers": (
@@ -118,7 +125,7 @@ def _scratch(
     }
 
 
-_OWN = {name: dtype for name, (dtype, _) in _scratch(0, 0, 0, 0, 0, False).items()}
+_OWN = {name: dtype for name, (dtype, _) in _scratch(0, 0, 0, 0, 0, 0, False).items()}
 _FIELDS: dict[str, Any] = {**SAMPLES, **SHARED, **STATE, **FINISHER, **_OWN}
 _STEPS = np.arange(TILE)
 _STRUCT = Struct("Workspace", _FIELDS)
@@ -158,7 +165,13 @@ class Workspace:
             n_samples > shared["layered_rows"],
         )
         self._arrays, starts, n_bytes = _plan_scratch(
-            n_samples, n_classes, n_codes, shared["max_slots"], n_copied, has_layers
+            n_samples,
+            shared["n_columns"],
+            n_classes,
+            n_codes,
+            shared["max_slots"],
+            n_copied,
+            has_layers,
         )
         if n_bytes < HEAP_BYTES:
             self._memory = np.zeros(n_bytes, np.uint8)
@@ -167,12 +180,15 @@ class Workspace:
         self._base, self._words = address_of(self._memory), np.zeros(len(_FIELDS), np.int64)
         self._words[len(SAMPLES) :][: len(SHARED)] = words_of(SHARED, shared)
         self._words[-len(starts) :] = starts + (self._base + CACHE_LINE - 1 & -CACHE_LINE)
+        self._samples: list[int] = []
         self.address = address_of(self._words)
         self.array("ones")[:] = self.array("all_mixed")[:] = 1
         self.array("steps")[:] = _STEPS
 
     def use_samples(self, words: list[int]) -> None:
-        self._words[: len(SAMPLES)] = words
+        if words is not self._samples:
+            self._words[: len(SAMPLES)] = self._samples = words
+            self.array("constant_in")[:] = 0
 
     def __getitem__(self, field: str) -> int:
         return int(self._words[_STRUCT.places[field]])
