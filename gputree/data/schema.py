@@ -1,13 +1,13 @@
 """Learn the columns of a table at fit, and encode later tables in the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gputree.data.columns import read_column
+from gputree.data.columns import Column, read_column
 from gputree.data.device import replace_columns
 from gputree.data.features import Feature, fits_float64, learn_feature, zeros
 from gputree.data.sources import Source, is_series, read_source
@@ -16,6 +16,10 @@ from gputree.data.table import Array, Table
 __all__ = ["Feature", "Schema", "learn_schema"]
 
 NAMES_IN_MESSAGE = 5
+THREAD_ROWS = 2**14  # shorter columns are read sooner than a thread starts
+COLUMNS_AT_ONCE = 16  # read, and not yet encoded
+
+Map = Callable[[Callable[[Any], Any], Iterable], Iterable]  # `map`, or one that uses threads
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Schema:
     features: tuple[Feature, ...]
     named: bool  # False if the names "x0", "x1"... were made up
 
-    def encode(self, X: Any) -> Table:
+    def encode(self, X: Any, run: Map = map) -> Table:
         """Encode rows for prediction. Columns match by name if both sides have names."""
         source = read_source(X)
         positions = self._match(source)
@@ -31,16 +35,15 @@ class Schema:
         is_plain = matrix is not None and fits_float64(matrix)
         if is_plain and positions is None and self._is_plain:
             return Table(matrix, self._n_codes)
-        changed = {}
-        columns = []
-        for i, feature in enumerate(self.features):
-            position = i if positions is None else positions[i]
+        columns = range(len(self.features)) if positions is None else positions
+        changed, wanted = {}, {}
+        for i, (feature, position) in enumerate(zip(self.features, columns, strict=True)):
             if position is None or feature.kind == "ignored":
                 changed[i] = zeros(source.n_rows)
             elif not (is_plain and feature.is_plain):
-                column = read_column(source.columns[position], f"Column {feature.name!r}")
-                changed[i] = feature.encode(column)
-            columns.append(position)
+                wanted[i] = position, feature.name
+        for i, column in zip(wanted, _read_columns(source, [*wanted.values()], run), strict=True):
+            changed[i] = self.features[i].encode(column)
         return Table(_assemble(source, columns, changed), self._n_codes)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -90,6 +93,7 @@ def learn_schema(
     rows: np.ndarray | None = None,
     declared: bool = False,
     keep_ids: bool = False,
+    run: Map = map,
 ) -> tuple[Schema, Table]:
     """Describe the columns of `X` and encode it.
 
@@ -107,12 +111,13 @@ def learn_schema(
     if source.matrix is not None and fits_float64(source.matrix):
         dtype = source.matrix.dtype
         plain = ("boolean" if dtype.kind == "b" else "number", dtype.name)
-    features, changed = [], {}
+    wanted = [(i, name) for i, name in enumerate(names) if not plain or i in chosen]
+    features, changed, columns = [], {}, _read_columns(source, wanted, run)
     for i, name in enumerate(names):
         if plain and i not in chosen:
             features.append(Feature(name, plain[0], dtype=plain[1]))
             continue
-        column = read_column(source.columns[i], f"Column {name!r}")
+        column = next(columns)
         feature, changed[i] = learn_feature(
             name, column, categorical=i in chosen, rows=rows, declared=declared, keep_ids=keep_ids
         )
@@ -136,6 +141,22 @@ def _read_for_fit(X: Any) -> Source:
             "X is a Series, but fitting needs a table. Reshape your data with X.to_frame()."
         )
     return read_source(X)
+
+
+def _read_columns(source: Source, wanted: list[tuple[int, str]], run: Map) -> Iterator[Column]:
+    """The columns at these positions, with these names. Arrow hashes text without the GIL."""
+    for start in range(0, len(wanted), COLUMNS_AT_ONCE):
+        some = [
+            (source.columns[i], f"Column {name!r}")
+            for i, name in wanted[start : start + COLUMNS_AT_ONCE]
+        ]
+        is_slow = source.n_rows > THREAD_ROWS and any(_is_text(raw) for raw, _ in some)
+        yield from (run if is_slow else map)(lambda pair: read_column(*pair), some)
+
+
+def _is_text(raw: Any) -> bool:
+    dtype = getattr(raw, "dtype", getattr(raw, "type", None))
+    return not isinstance(dtype, np.dtype) and "str" in str(dtype).lower()
 
 
 def _assemble(source: Source, positions: Sequence[Any], changed: dict[int, np.ndarray]) -> Array:

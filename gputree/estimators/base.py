@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions, validate_param
 
 from .. import backends
 from ..backends.protocol import Backend, Result
+from ..backends.threads import Threads
 from ..cluster import NAME, OnCluster, is_dask
 from ..data.schema import Schema
 from ..data.table import Array, Table
@@ -95,7 +96,8 @@ class BaseModel(BaseEstimator):
 
     def _encode(self, X: Any) -> Table:
         self._check_fitted()
-        return self.schema_.encode(X)
+        with Threads(self.n_jobs) as threads:
+            return self.schema_.encode(X, threads.map)
 
     def _fit_on_backend(
         self, work: backends.Work, table: Table, job: Callable[[Backend], Result]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from ..backends.threads import Threads
 from ..cluster import OnCluster
 from ..data.limits import check_shape
 from ..data.schema import Schema, count_rows, learn_schema
@@ -86,7 +87,10 @@ def read_training(
     else:
         classes, targets, order = None, encode_numbers(y, n_rows), None
     rows = None if weights is None or weights.all() else weights > 0
-    schema, table = learn_schema(X, model.categorical_features, rows=rows, declared=declared)
+    with Threads(model.n_jobs) as threads:
+        schema, table = learn_schema(
+            X, model.categorical_features, rows=rows, declared=declared, run=threads.map
+        )
     return Training(schema, table, targets, classes, weights, order)
 
 
