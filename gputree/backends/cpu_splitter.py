@@ -23,7 +23,8 @@ DIVIDED_CELLS = 2**15  # smaller subtrees are left to one thread
 MAX_DIVISIONS = 16  # a tree that is still lopsided after so many will stay so
 THREAD_CELLS = 2**13  # a frontier with less is finished by one thread
 FINISH_CELLS = 2**27  # searched in one call, so that Ctrl-C and progress bars get their turn
-RECORD_CELLS = 2**20  # written in one call
+RECORD_CELLS = 2**18  # written in one call; more would come as huge pages, each cleared anew
+MIN_RECORDS = 2**12  # likewise, with many classes
 STACK_NODES = 40  # the smaller child goes first, so a stack grows by one per halving
 
 
@@ -112,7 +113,7 @@ class CpuSplitter:
         work, (n_nodes, width) = self._borrow(), nodes.shape
         nodes = np.concatenate([nodes, nodes[:1]])  # lanes read past the last node
         stack = np.empty((2 * n_nodes + 1 if stepwise else STACK_NODES, width))
-        most = n_nodes if stepwise else max(RECORD_CELLS // (width - at.RECORD), 1)
+        most = n_nodes if stepwise else max(RECORD_CELLS // (width - at.RECORD), MIN_RECORDS)
         records = np.empty((min(most, 2 * int(nodes[:, at.COUNT].sum())), width - at.RECORD))
         work["stack"], work["records"] = address_of(stack), address_of(records)
         work["is_stepwise"], work["n_nodes"] = stepwise, n_nodes
