@@ -35,7 +35,7 @@ class CpuBackend:
 
     def prepare(self, table: Table, task: Task) -> CpuDataset:
         compiler.announce("grow")
-        return CpuDataset(table.to_host(), task, self._threads)
+        return CpuDataset(table.to_host(), task.to_host(), self._threads)
 
     def apply(self, trees: PackedTrees, table: Table) -> np.ndarray:
         return self._predict(predict.APPLY, trees, table, (len(trees.roots),), np.int32)

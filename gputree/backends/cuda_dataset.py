@@ -67,7 +67,7 @@ class CudaDataset:
             task=task,
             n_codes=table.n_codes,
             read=placed.read,
-            targets=upload(task.targets),
+            targets=upload(task.targets) if isinstance(task.targets, np.ndarray) else task.targets,
             bins=_bin_table(table, placed) if is_binned else None,
             arrays={
                 "rules": cupy.asarray(rules),

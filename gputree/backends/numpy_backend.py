@@ -26,7 +26,7 @@ class NumpyBackend:
         return [function(item) for item in items]
 
     def prepare(self, table: Table, task: Task) -> "NumpyDataset":
-        return NumpyDataset(table.to_host(), task)
+        return NumpyDataset(table.to_host(), task.to_host())
 
     def apply(self, trees: PackedTrees, table: Table) -> np.ndarray:
         return predict.apply(trees.nodes, trees.roots, trees.codes, table.to_host().matrix())

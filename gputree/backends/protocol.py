@@ -8,6 +8,7 @@ import numpy as np
 from gputree_kernels.layout import N_CLASSES, node_width
 from gputree_kernels.rules import start_node
 
+from ..data.device import on_host
 from ..data.table import Array, Table
 from ..model.packed import PackedTrees
 
@@ -16,11 +17,14 @@ Result = TypeVar("Result")
 
 
 class Task(NamedTuple):
-    """What all the trees of one fit share, on the host."""
+    """What all the trees of one fit share."""
 
-    targets: np.ndarray  # class codes, or numbers
+    targets: Array  # class codes, or numbers. They alone may be on the GPU, if the table is
     rules: np.ndarray  # see `gputree_kernels.layout`
     column_orders: np.ndarray  # flat int32; a node reads its columns from `node[DRAW]` on
+
+    def to_host(self) -> "Task":
+        return self._replace(targets=on_host(self.targets))
 
 
 class Samples(NamedTuple):

@@ -10,7 +10,7 @@ from gputree.benchmark.case import Case
 from gputree.benchmark.contenders import Ours
 from gputree.benchmark.data import Synthetic
 from gputree.benchmark.timing import fingerprint
-from gputree.estimators.base import on_host
+from gputree.data.device import on_host
 
 
 def agreement_cases(n_rows: int) -> list[Case]:

@@ -12,7 +12,7 @@ from gputree.benchmark.case import Case, Result
 from gputree.benchmark.contenders import Contender, Estimator, Ours, make_contender
 from gputree.benchmark.data import Dataset, Rows, Synthetic
 from gputree.benchmark.process import fit_in_new_process
-from gputree.estimators.base import on_host
+from gputree.data.device import on_host
 from gputree.model.tree import Tree
 
 WARM_UP_ROWS = 2_000

@@ -34,6 +34,10 @@ def as_cupy(array: Any) -> Array:
     return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
 
 
+def on_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
 def replace_columns(matrix: Array, columns: dict[int, np.ndarray]) -> Array:
     """A device copy of `matrix` with these host columns in place of its own."""
     import cupy

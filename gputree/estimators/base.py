@@ -160,10 +160,6 @@ def array_module(table: Table) -> Any:
     return cupy
 
 
-def on_host(array: Array) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else array.get()
-
-
 def take_labels(labels: np.ndarray, indices: Array) -> Array:
     """`labels[indices]` for sorted `labels`, where the indices are. Text cannot stay on a GPU."""
     if isinstance(indices, np.ndarray):

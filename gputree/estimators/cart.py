@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils._param_validation import StrOptions
 
+from ..data.device import on_host
 from ..data.table import Array, Table
 from ..growth import best_first, pruning
 from ..growth.cart import Problem
@@ -15,7 +16,7 @@ from ..growth.progress import progress_bar
 from ..growth.validation import End
 from ..model.tree import Tree
 from . import controls
-from .base import lazy_on_dask, on_host
+from .base import lazy_on_dask
 from .single import SingleTree
 from .training import Training, read_training
 from .two_way import TwoWayClassifier, TwoWayModel, TwoWayRegressor

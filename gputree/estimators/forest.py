@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix, hstack
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ..cluster import is_dask, not_on_cluster, opened
+from ..data.device import on_host
 from ..data.limits import MAX_ROWS
 from ..data.table import Array
 from ..growth.cart import Problem
@@ -17,7 +18,7 @@ from ..growth.progress import progress_bar
 from ..growth.sampling import Sampler, tree_seeds
 from ..model.tree import Tree, offsets_of
 from . import controls, out_of_bag
-from .base import BaseModel, array_module, lazy_on_dask, on_host
+from .base import BaseModel, array_module, lazy_on_dask
 from .cart import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .training import Training, read_training
 from .two_way import TwoWayClassifier, TwoWayModel, TwoWayRegressor

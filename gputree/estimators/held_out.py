@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..cluster import is_dask, not_on_cluster
+from ..data.device import on_host
 from ..data.schema import Schema
 from ..data.table import Table
 from ..data.targets import check_weights, encode_classes, encode_numbers
@@ -49,7 +50,8 @@ def hold_out(training: Training, fraction: float, seed: int) -> tuple[Training, 
     """Move a `fraction` of each class's rows, but never its last, from training to validation."""
     weights = np.ones(training.table.n_rows) if training.weights is None else training.weights
     rows = np.random.RandomState(seed).permutation(np.flatnonzero(weights))
-    strata = np.zeros(len(rows), np.intp) if training.classes is None else training.targets[rows]
+    targets = on_host(training.targets)
+    strata = np.zeros(len(rows), np.intp) if training.classes is None else targets[rows]
     order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
     ends = np.cumsum(sizes)
     # Rounding the running total gives small classes their turn.
@@ -63,7 +65,7 @@ def hold_out(training: Training, fraction: float, seed: int) -> tuple[Training, 
         )
     kept = weights.copy()
     kept[held] = 0.0
-    return training._replace(weights=kept), _take(training.table, training.targets, weights, held)
+    return training._replace(weights=kept), _take(training.table, targets, weights, held)
 
 
 def _take(table: Table, targets: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> Validation:

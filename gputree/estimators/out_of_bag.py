@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
+from ..data.device import on_host
 from ..data.table import Array, Table
 from ..model.packed import PackedTrees, pack
-from .base import on_host
 from .training import Training
 
 ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
@@ -24,7 +24,7 @@ def estimate(
 ) -> dict[str, Any]:
     """A forest's out-of-bag attributes, by name."""
     sums, counts = _sum_unseen(members, training, apply)
-    means = sums / np.maximum(counts, 1)[:, None]
+    means, targets = sums / np.maximum(counts, 1)[:, None], on_host(training.targets)
     present = np.ones(len(counts), bool) if training.weights is None else training.weights > 0
     scored = present & (counts > 0)
     if (scored != present).any():
@@ -35,11 +35,11 @@ def estimate(
         )
     if training.classes is None:
         estimates = {"oob_prediction_": means[:, 0]}
-        default, truth, answers = r2_score, training.targets, means[:, 0]
+        default, truth, answers = r2_score, targets, means[:, 0]
     else:
         estimates = {"oob_decision_function_": means}
         default = accuracy_score
-        truth, answers = training.classes[training.targets], training.classes[means.argmax(1)]
+        truth, answers = training.classes[targets], training.classes[means.argmax(1)]
     score = float((metric or default)(truth[scored], answers[scored])) if scored.any() else np.nan
     return {**estimates, "oob_score_": score}
 

@@ -9,10 +9,11 @@ from scipy.sparse import csr_matrix
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ..cluster import is_dask, not_on_cluster, opened
+from ..data.device import on_host
 from ..data.table import Array, Table
 from ..export.webpage import notebook_view
 from ..growth.validation import End, prune_on_validation, squared_error, wrong_label
-from .base import BaseModel, on_host
+from .base import BaseModel
 from .controls import read_seed
 from .held_out import Validation, hold_out, read_validation
 from .training import Training

@@ -9,9 +9,11 @@ from sklearn.base import ClassifierMixin
 
 from ..backends.threads import Threads
 from ..cluster import OnCluster
+from ..data.device import on_host
+from ..data.device_targets import keep_on_device
 from ..data.limits import check_shape
 from ..data.schema import Schema, count_rows, learn_schema
-from ..data.table import Table
+from ..data.table import Array, Table
 from ..data.targets import check_weights, encode_classes, encode_numbers
 from ..growth.multiway import Labelled
 from ..growth.sampling import Sampler, total_weight
@@ -23,7 +25,7 @@ MAX_TOTAL_WEIGHT = 1e307
 class Training(NamedTuple):
     schema: Schema
     table: Table
-    targets: np.ndarray  # class codes, or numbers
+    targets: Array  # class codes, or numbers; on the host, or on the GPU with the table
     classes: np.ndarray | None
     weights: np.ndarray | None  # with the classes' weights multiplied in
     class_order: np.ndarray | None = None  # the codes, in a categorical target's declared order
@@ -33,13 +35,13 @@ class Training(NamedTuple):
         return 0 if self.classes is None else len(self.classes)
 
     def sampler(self, n_draws: int | None = None, is_balanced: bool = False) -> Sampler:
-        labels = self.targets if is_balanced else None
+        labels = on_host(self.targets) if is_balanced else None
         return Sampler.of(self.table.n_rows, self.weights, n_draws, labels)
 
     def labelled(self) -> Labelled:
         weights = np.ones(self.table.n_rows) if self.weights is None else self.weights
         assert self.class_order is not None
-        return Labelled(self.table, self.targets, self.class_order, weights)
+        return Labelled(self.table, on_host(self.targets), self.class_order, weights)
 
     def is_two_way(self) -> bool:
         return is_two_way(self.table, self.weights)
@@ -76,7 +78,11 @@ def read_training(
     n_rows = count_rows(X)
     check_shape(n_rows, 1)  # before the targets of too many rows are read
     weights = _check_weights(sample_weight, n_rows)
-    if isinstance(model, ClassifierMixin):
+    is_classifier = isinstance(model, ClassifierMixin)
+    if class_weight is None and (kept := keep_on_device(X, y, is_classifier)):
+        classes, targets = kept
+        order = None if classes is None else np.arange(len(classes))
+    elif is_classifier:
         classes, targets, order = encode_classes(y, n_rows, declared=declared)
         if class_weight is not None:
             counted = weights if by_weight or weights is None else weights > 0

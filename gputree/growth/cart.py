@@ -61,7 +61,7 @@ class Controls:
 @dataclass(frozen=True)
 class Problem:
     table: Table
-    targets: np.ndarray  # class codes, or numbers
+    targets: Array  # as in `Task`
     n_classes: int  # 0 for regression
     sampler: Sampler
     controls: Controls

@@ -118,7 +118,7 @@ def _conclude_two_classes(node: Vector, rules: Vector) -> Number:
     node[at.UNITS] = units
     node[at.SUM] = ones
     if rules[at.CRITERION] == at.GINI:
-        node[at.COST] = zeros * ones
+        node[at.COST] = mul(zeros, ones)
         node[at.IMPURITY] = 2.0 * node[at.COST] / (units * units)
     else:
         node[at.COST] = larger(two_class_entropy(units, ones, rules), 0.0)

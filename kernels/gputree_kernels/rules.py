@@ -54,7 +54,7 @@ def open_node(node: Vector, rules: Vector) -> None:
     mixed = conclude(node, rules)
     node[at.ROOT_WEIGHT] = select(node[at.DEPTH] == 0, node[at.WEIGHT], node[at.ROOT_WEIGHT])
     min_weight = rules[at.MIN_WEIGHT_FRACTION] * node[at.ROOT_WEIGHT]
-    node[at.MIN_UNITS] = min_weight * node[at.WEIGHT_SCALE]
+    node[at.MIN_UNITS] = mul(min_weight, node[at.WEIGHT_SCALE])
     node[at.OPEN] = (
         mixed
         & (node[at.DEPTH] < rules[at.MAX_DEPTH])

@@ -7,13 +7,18 @@ from importlib import import_module
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone, is_classifier
 
 from gputree import (
+    C45Classifier,
     DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
     available_backends,
 )
+from gputree.data.device_targets import keep_on_device
 from samples import assert_identical, smooth_table
 
 pytestmark = pytest.mark.cuda
@@ -60,6 +65,66 @@ def test_any_layout_on_the_host_or_the_device(cupy, layout):
         answer = getattr(model, method)(on_device)
         assert isinstance(answer, cupy.ndarray)
         assert_array_equal(answer.get(), getattr(expected, method)(on_host))
+
+
+LABELS = {
+    "codes": lambda y: y,
+    "flags": lambda y: y > 0,
+    "floats": lambda y: y.astype(np.float32),
+    "one class": lambda y: y * 0,
+    "from one": lambda y: y + 1,
+    "with a hole": lambda y: y * 2,
+    "strided": lambda y: y[::-1],
+}
+
+
+@pytest.mark.parametrize("labels", LABELS)
+def test_labels_on_the_device(cupy, labels):
+    X, y = smooth_table(3)
+    placed = cupy.asarray(X), LABELS[labels](cupy.asarray(y))
+    model = DecisionTreeClassifier(max_depth=3).fit(*placed)
+    expected = DecisionTreeClassifier(max_depth=3, backend="numpy").fit(X, LABELS[labels](y))
+    assert_identical(model.tree_, expected.tree_)
+    assert_array_equal(model.classes_, expected.classes_, strict=True)
+    assert (keep_on_device(*placed, True) is None) == (labels in ("from one", "with a hole"))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(backend="cpu"),
+        DecisionTreeClassifier(pruning="post", max_bins=8),
+        DecisionTreeClassifier(class_weight="balanced"),
+        DecisionTreeRegressor(backend="numpy"),
+        ID3Classifier(),
+        C45Classifier(),
+        RandomForestClassifier(20, oob_score=True, class_weight="balanced_subsample"),
+        RandomForestRegressor(20, oob_score=True),
+    ],
+)
+def test_every_use_of_targets_on_the_device(cupy, model):
+    X, y = smooth_table(3)
+    y = y if is_classifier(model) else y.astype(np.int32).view(np.float32)  # subnormal
+    model = clone(model).set_params(max_depth=3, random_state=0)
+    expected = clone(model).set_params(backend="numpy").fit(X, y)
+    model.fit(cupy.asarray(X), cupy.asarray(y))
+    assert_array_equal(model.predict(X), expected.predict(X))
+    assert getattr(model, "oob_score_", 0) == getattr(expected, "oob_score_", 0)
+
+
+@pytest.mark.parametrize(
+    ("make", "value", "message"),
+    [
+        (DecisionTreeClassifier, np.nan, "missing"),
+        (DecisionTreeClassifier, 0.5, "continuous"),
+        (DecisionTreeClassifier, 1e-44, "continuous"),
+        (DecisionTreeRegressor, np.nan, "missing"),
+        (DecisionTreeRegressor, -np.inf, "infinity"),
+    ],
+)
+def test_bad_targets_on_the_device(cupy, make, value, message):
+    with pytest.raises(ValueError, match=message):
+        make().fit(cupy.ones((3, 1)), cupy.asarray(np.array([0, 1, value], np.float32)))
 
 
 def test_work_on_the_callers_stream(cupy):
