@@ -15,7 +15,16 @@ bin 0 to send the gaps right and zeros to send them left.
 import math
 
 from . import layout as at
-from .criteria import level_of, sum_gain, term, terms_gain, two_class_gini_gain, whole_xlog2x
+from .criteria import (
+    level_of,
+    side_cost,
+    sum_gain,
+    term,
+    terms_gain,
+    two_class_entropy,
+    two_class_gini_gain,
+    whole_xlog2x,
+)
 from .primitives import Vector, formula, larger, mul, rint, select, smaller
 from .rules import INFINITY, is_legal, tie_order
 
@@ -233,3 +242,33 @@ def judge_bin(
             gain = larger(gain, edge_gain(node, rules, totals, 2, before, without))
         bound = inside_level(node, rules, totals, n_classes, before, through, without, gain)
     return level, order, bound
+
+
+@formula
+def subset_level(node: Vector, rules: Vector, groups: Vector, shape: tuple) -> float:
+    """No subset of some groups of rows has a higher level than this: that of parting them all.
+
+    `groups` is a matrix of this `shape`, whose rows are as in `cpu.categories`.
+    """
+    (n_groups, width), units, total = shape, node[at.UNITS], 0.0
+    for first in range(0, n_groups * width, width):
+        own, amounts = groups[first + 1], groups[first + 2]
+        if rules[at.N_CLASSES] > 2:
+            terms = 0.0
+            for place in range(first + 2, first + width):
+                terms += term(groups[place], node, rules)
+            total += side_cost(own, terms, node, rules)
+        elif rules[at.CRITERION] == at.ENTROPY:
+            total += two_class_entropy(own, amounts, rules)
+        else:
+            total += amounts * amounts / own
+    rounding = 2.0**-48 * n_groups  # of the sum
+    gain = node[at.COST] - total * (1.0 - rounding)
+    if rules[at.N_CLASSES] > 2:
+        term_error = 1.0 if rules[at.CRITERION] == at.ENTROPY else math.sqrt(node[at.TERM_SCALE])
+        gain += 4.0 * (n_groups + 2) * width * smaller(term_error, 1.0)
+    elif rules[at.CRITERION] == at.ENTROPY:
+        gain += 2.0 * units * _LOG_ERROR
+    else:
+        gain = units * total * (1.0 + rounding) - node[at.SUM] * node[at.SUM]
+    return larger(gain, 0.0) * node[at.LEVEL_SCALE] + MARGIN

@@ -79,6 +79,26 @@ def add_pair(_: Any, pointer: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def bytes_between(_: Any, pointer: Any, low: Any, high: Any) -> Any:
+    """A bit for each of the next 64 bytes, the first lowest: whether it is in this closed range."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+
+        def repeated(number: Any) -> Any:
+            byte = builder.trunc(number, vector.element)
+            first = builder.insert_element(vector(None), byte, cgutils.int32_t(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, 64)(None))
+
+        cells = builder.load(builder.bitcast(arguments[0], vector.as_pointer()), align=1)
+        span = repeated(builder.sub(arguments[2], arguments[1]))
+        are_in = builder.icmp_unsigned("<=", builder.sub(cells, repeated(arguments[1])), span)
+        return builder.bitcast(are_in, WORD)
+
+    return types.int64(pointer, types.int64, types.int64), build
+
+
+@intrinsic
 def prefetch(_: Any, pointer: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(arguments[0], cgutils.voidptr_t)

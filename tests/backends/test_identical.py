@@ -128,6 +128,23 @@ def test_more_columns_than_lanes(compiled_backend, n_classes):
         assert_identical(ours.tree_, theirs.tree_)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_many_categories_that_barely_win_or_lose(seed):
+    """The `cpu` backend skips a column whose bound, less its charge, is below the best so far."""
+    rng = np.random.default_rng(seed)
+    n_classes, codes = [0, 2, 2, 3, 3, 12][seed % 6], rng.integers([15, 40, 300], size=(1500, 3))
+    X = np.column_stack([codes, rng.normal(size=1500)])
+    y = rng.normal(size=300)[codes].sum(axis=1) + X[:, 3] + rng.normal(size=1500) / (1 + seed)
+    weights = [None, rng.integers(1, 4, 1500), np.exp(6 * rng.normal(size=1500))][seed // 6 % 3]
+    model = DecisionTreeRegressor()
+    if n_classes:
+        y = y.argsort().argsort() * n_classes // 1500
+        model = DecisionTreeClassifier(criterion=["gini", "entropy"][seed % 2])
+    model.set_params(max_depth=5, categorical_features=[0, 1, 2])
+    ours, theirs = (clone(model).set_params(backend=name) for name in ("cpu", "numpy"))
+    assert_identical(ours.fit(X, y, weights).tree_, theirs.fit(X, y, weights).tree_)
+
+
 def test_labels_with_no_signal(compiled_backend):
     """Nearly every bin stays alive, and is histogrammed again."""
     rng = np.random.default_rng(0)

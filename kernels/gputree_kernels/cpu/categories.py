@@ -5,7 +5,7 @@ the units of each class.
 """
 
 from .. import layout as at
-from ..bounds import rows_in, sum_in, units_in
+from ..bounds import rows_in, subset_level, sum_in, units_in
 from ..criteria import term
 from ..pointers import Pointer, ahead
 from ..primitives import Vector, formula
@@ -16,6 +16,7 @@ from ..rules import (
     beats,
     category_key,
     charged,
+    is_charged,
     tie_order,
 )
 from .compiler import routine
@@ -140,6 +141,10 @@ def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: i
         return
     n_codes = float(work.n_codes[column])
     rival_level, rival_order = node[at.LEVEL], node[at.ORDER]
+    if n_groups > SUBSET_CATEGORIES or is_charged(n_codes):
+        bound = subset_level(node, work.rules, work.group_sums, (n_groups, _width(work)))
+        if charged(bound, node, n_groups, n_codes) < rival_level:
+            return
     node[at.LEVEL], node[at.ORDER] = at.NO_LEVEL, INFINITY
     has_terms = work.rules[at.N_CLASSES] > 2
     is_subsets = has_terms and n_groups <= SUBSET_CATEGORIES

@@ -58,7 +58,7 @@ def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
     count, order = int(node[at.COUNT]), ahead(work.column_orders, int(node[at.DRAW]))
     is_binned = count > work.histogram_rows and work.n_planes <= MAX_PLANES
     is_binned &= work.n_planes * bins_for(count) <= BINS_PER_SAMPLE * count
-    work.n_slots = n_lanes = 0
+    work.n_slots = n_lanes = n_tallied = 0
     for rank in range(first, stop):
         if _is_settled(node, rank):
             break
@@ -68,7 +68,8 @@ def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
         if is_binned and work.n_codes[column] <= min(work.n_bins[column], bins_for(count)):
             take_slot(work, rank, column)
         elif work.n_codes[column]:
-            search_column(work, node, rank, column)
+            work.tallied_ranks[n_tallied] = rank
+            n_tallied += 1
         elif _suits_lanes(work, count, n_lanes + stop - rank):
             take_lane(work, node, rank, column, n_lanes)
             n_lanes += 1
@@ -81,6 +82,10 @@ def _survey_ranks(work: Work, node: Vector, first: int, stop: int) -> None:
         search_lanes(work, node, n_lanes)
     if work.n_slots:
         survey(work, node)
+    for number in range(n_tallied):  # last, when there is a rival to measure their bounds against
+        rank = work.tallied_ranks[number]
+        if not _is_settled(node, rank):
+            search_column(work, node, rank, int(order[rank]))
 
 
 @routine

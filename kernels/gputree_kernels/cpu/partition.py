@@ -78,10 +78,10 @@ def mark(work: Work, node: Vector, first: int, count: int) -> None:
         _mark_by_bin(work, node, rows, count, sides)
     else:
         _mark_by_value(work, node, rows, count, sides)
-    n_left = 0
-    for i in range(count):
-        n_left += sides[i]
-    node[at.LEFT_COUNT] = n_left
+    n_left = load(work.no_starts, 0)
+    for i in range(0, count, WIDTH):
+        n_left += select(counting() + i < count, load(sides, i), 0)
+    node[at.LEFT_COUNT] = total(n_left)
 
 
 @routine

@@ -2,77 +2,21 @@
 
 from .. import layout as at
 from ..bins import N_BINS
-from ..bounds import rows_in
-from ..pointers import Pointer, ahead, byte_at
+from ..pointers import ahead
 from ..primitives import Vector, formula, larger, smaller, to_int
 from ..rules import INFINITY
 from .columns import read_values
-from .compiler import routine
-from .histogram import bounds_of, fetch_ahead, fill, histogram_of, locate_tile, read_bin
-from .lanes import WIDTH, load, planes_at, store
+from .histogram import fetch_ahead, fill, histogram_of, locate_tile, read_bin
+from .lanes import WIDTH, load, store
 from .layers import count_layers, tighten
 from .measure import find_range
+from .pool import collect, next_run, plan
 from .scan import scan
 from .sweep import sweep
 from .workspace import STRIDE, TILE, Work, measured, samples_of
 
-RUN_SIZE = 24  # neighbouring live bins are scanned together up to this many rows
 ROWS_PER_FINE_BIN = 8
 LAYERED_SHARE = 0.25  # of a node's rows: with more of them alive, layers cost less than collecting
-
-
-@routine
-def _plan(work: Work, node: Vector, slot: int, start: int) -> int:
-    """Give each live bin its part of a pool, from `start` on. Returns where they end."""
-    bounds, histogram = bounds_of(work, slot), histogram_of(work, slot)
-    is_alive, cursors = ahead(work.is_alive, slot * STRIDE), ahead(work.cursors, slot * STRIDE)
-    sizes, rules, n_bins = work.bin_sizes, work.rules, work.slot_bins[slot]
-    for bin in range(1, n_bins, WIDTH):
-        through, before = planes_at(histogram, bin, STRIDE), planes_at(histogram, bin - 1, STRIDE)
-        store(sizes, bin, rows_in(through, before, rules, work.n_classes))
-        store(is_alive, bin, load(bounds, bin) >= node[at.LEVEL])
-    is_alive[0], cursors[0] = 0, start
-    for bin in range(1, n_bins):
-        cursors[bin] = start
-        start += int(sizes[bin]) * is_alive[bin]
-    return start
-
-
-@formula
-def _collect(work: Work, slot: int, cells: Pointer, first: int, count: int, pool: Pointer) -> None:
-    """Add a tile's live samples to their bins. Each cursor ends where the next bin starts."""
-    is_alive, cursors = ahead(work.is_alive, slot * STRIDE), ahead(work.cursors, slot * STRIDE)
-    offsets, found, n_found = work.offsets, work.found, 0
-    for i in range(count):
-        found[n_found] = i
-        n_found += is_alive[byte_at(cells, offsets[i])]
-    for number in range(n_found):
-        i = found[number]
-        bin = byte_at(cells, offsets[i])
-        pool[cursors[bin]] = first + i
-        cursors[bin] += 1
-
-
-@routine
-def _next_run(work: Work, node: Vector, slot: int, bin: int) -> tuple[int, int, int]:
-    """The next bins from `bin` on that are still alive. Sets `work.before` for them.
-
-    Returns the bin after them, and the start and number of their samples in the pool.
-    """
-    is_alive, cursors = ahead(work.is_alive, slot * STRIDE), ahead(work.cursors, slot * STRIDE)
-    bounds, n_bins = bounds_of(work, slot), work.slot_bins[slot]
-    while bin < n_bins and bounds[bin] < node[at.LEVEL]:
-        bin += 1
-    if bin == n_bins:
-        return bin, 0, 0
-    read_bin(work, slot, bin - 1, work.before)
-    for plane in range(work.n_planes):
-        work.before[plane] -= work.gaps[plane]
-    start = cursors[bin - 1]
-    bin += 1
-    while bin < n_bins and is_alive[bin] and cursors[bin] - start <= RUN_SIZE:
-        bin += 1
-    return bin, start, cursors[bin - 1] - start
 
 
 @formula
@@ -109,19 +53,19 @@ def _search_values(work: Work, node: Vector, rank: int, count: int) -> None:
     if count <= work.finer_rows or not _survey_finer(work, node, rank, count, low, high):
         scan(work, node, rank, values, amounts, units, count)
         return
-    if _plan(work, node, slot, 0) == 0:
+    if plan(work, node, slot, 0) == 0:
         return
     for first in range(0, count, TILE):
         size = locate_tile(work, work.rows, first, count, False)
-        _collect(work, slot, work.fine_bins, first, size, work.fine_pool)
-    bin, start, size = _next_run(work, node, slot, 1)
+        collect(work, slot, work.fine_bins, (first, size, False), work.fine_pool)
+    bin, start, size = next_run(work, node, slot, 1)
     while size:
         for i in range(size):
             own = work.fine_pool[start + i]
             work.fine_values[i], work.fine_amounts[i] = values[own], amounts[own]
             work.fine_units[i] = units[own]
         scan(work, node, rank, work.fine_values, work.fine_amounts, work.fine_units, size)
-        bin, start, size = _next_run(work, node, slot, bin)
+        bin, start, size = next_run(work, node, slot, bin)
 
 
 @formula
@@ -129,7 +73,7 @@ def _search_slot(work: Work, node: Vector, slot: int) -> None:
     rows, (amounts, units) = samples_of(work, node, work.rows), measured(work, node)
     own_rows, own_amounts, own_units = work.own_rows, work.own_amounts, work.own_units
     read_bin(work, slot, 0, work.gaps)
-    bin, start, count = _next_run(work, node, slot, 1)
+    bin, start, count = next_run(work, node, slot, 1)
     while count:
         pool = ahead(work.pool, start)
         for i in range(count):
@@ -139,7 +83,7 @@ def _search_slot(work: Work, node: Vector, slot: int) -> None:
                 own_units[i] = units[pool[i]]
         read_values(work.columns, work.slot_columns[slot], own_rows, count, work.values)
         _search_values(work, node, work.slot_ranks[slot], count)
-        bin, start, count = _next_run(work, node, slot, bin)
+        bin, start, count = next_run(work, node, slot, bin)
 
 
 @formula
@@ -147,7 +91,7 @@ def _tighten_crowded(work: Work, node: Vector, count: int) -> None:
     (n_layers, room), n_chosen = count_layers(work, count), 0
     for slot in range(work.n_slots if room else 0):
         is_alive = work.slot_bounds[slot] >= node[at.LEVEL]
-        if is_alive and _plan(work, node, slot, 0) > LAYERED_SHARE * count:
+        if is_alive and plan(work, node, slot, 0) > LAYERED_SHARE * count:
             work.layered_slots[n_chosen] = slot
             n_chosen += 1
         if n_chosen == room or (n_chosen and slot == work.n_slots - 1):
@@ -167,7 +111,7 @@ def refine(work: Work, node: Vector) -> None:
         stop_slot, used = first_slot, 0
         while stop_slot < work.n_slots and used <= room:
             if bounds[stop_slot] >= node[at.LEVEL]:
-                end = _plan(work, node, stop_slot, used)
+                end = plan(work, node, stop_slot, used)
                 if end > count:
                     break
                 if end == used:
@@ -180,7 +124,7 @@ def refine(work: Work, node: Vector) -> None:
                 if bounds[slot] >= node[at.LEVEL]:
                     fetch_ahead(work, TILE // 4)
                     own = ahead(cells, work.slot_starts[slot])
-                    _collect(work, slot, own, first, size, work.pool)
+                    collect(work, slot, own, (first, size, work.is_direct > 0), work.pool)
         for slot in range(first_slot, stop_slot):
             if bounds[slot] >= node[at.LEVEL]:
                 _search_slot(work, node, slot)

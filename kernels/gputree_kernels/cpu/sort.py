@@ -3,12 +3,16 @@
 import numpy as np
 
 from ..pointers import Pointer, ahead
-from ..primitives import formula, larger, select, smaller
+from ..primitives import formula, larger, select, smaller, to_int
+from ..rules import INFINITY
 from .compiler import routine
 from .lanes import WIDTH, load, store
-from .workspace import Work
+from .measure import find_range
+from .workspace import MAX_BUCKETS, Work
 
 RANK_SIZE = 48  # up to here, comparing all pairs in lanes beats splitting further
+DEALT_SIZE = 128  # beyond this, one pass into buckets saves several levels of splitting
+BUCKET_SIZE = 12  # on average
 
 
 @formula
@@ -44,12 +48,8 @@ def _move_below(values: Pointer, order: Pointer, count: int, pivot: float, or_eq
 
 
 @routine
-def sort(work: Work, values: Pointer, count: int) -> None:
-    """Sort `values` in place, and write their former places to `work.order`."""
-    order, stack = work.order, work.plane_starts
-    for i in range(count):
-        order[i] = i
-    start, n_waiting, noise = 0, 0, np.uint64(count)
+def _quicksort(work: Work, values: Pointer, order: Pointer, count: int) -> None:
+    stack, start, n_waiting, noise = work.plane_starts, 0, 0, np.uint64(count)
     while True:
         own = ahead(values, start)
         if count <= RANK_SIZE:
@@ -74,3 +74,43 @@ def sort(work: Work, values: Pointer, count: int) -> None:
         else:
             stack[n_waiting], stack[n_waiting + 1] = start, lower
             start, count, n_waiting = start + lower, count - lower, n_waiting + 2
+
+
+@formula
+def _deal(work: Work, values: Pointer, count: int, n_buckets: int, scale: tuple) -> None:
+    """Into buckets of equal width, whose ends are left in `work.bucket_ends`."""
+    buckets, ends, copies = work.buckets, work.bucket_ends, work.unsorted
+    for i in range(0, count, WIDTH):
+        place = (load(values, i) - scale[0]) * scale[1]
+        store(buckets, i, to_int(larger(smaller(place, n_buckets - 1), 0)))
+        store(copies, i, load(values, i))
+    for bucket in range(0, n_buckets + 1, WIDTH):
+        store(ends, bucket, 0)
+    for i in range(count):
+        ends[buckets[i] + 1] += 1
+    for bucket in range(n_buckets):
+        ends[bucket + 1] += ends[bucket]
+    order = work.order
+    for i in range(count):
+        place = ends[buckets[i]]
+        values[place], order[place], ends[buckets[i]] = copies[i], i, place + 1
+
+
+@routine
+def sort(work: Work, values: Pointer, count: int) -> None:
+    """Sort `values` in place, and write their former places to `work.order`."""
+    n_buckets, ends, low, scale = min(count // BUCKET_SIZE, MAX_BUCKETS), work.bucket_ends, 0.0, 0.0
+    if count > DEALT_SIZE:
+        low, high = find_range(values, count)
+        scale = n_buckets / (high - low)
+    if 0 < scale < INFINITY:
+        _deal(work, values, count, n_buckets, (low, scale))
+    else:
+        n_buckets, ends[0] = 1, count
+        for i in range(0, count, WIDTH):
+            store(work.order, i, load(work.steps, 0) + i)
+    start = 0
+    for bucket in range(n_buckets):
+        if ends[bucket] - start > 1:
+            _quicksort(work, ahead(values, start), ahead(work.order, start), ends[bucket] - start)
+        start = ends[bucket]

@@ -19,6 +19,7 @@ Work = Any
 TILE = 512  # samples whose bins stay in the first-level cache while each column reads them
 STRIDE = N_BINS + WIDTH  # of a histogram's planes: an odd number of cache lines
 FEW_ROWS = 64  # the most that `few_rows` takes
+MAX_BUCKETS = 2**11  # of a sort: the caches hold a line of each
 MAX_SLOTS = 64  # columns with a histogram at the same time
 MAX_PLANES = 256  # nodes with more classes are sorted
 HISTOGRAM_CELLS = 2**18  # for all the slots
@@ -70,7 +71,7 @@ FINISHER = {
     "records": "f8",
     **dict.fromkeys(("is_stepwise", "n_nodes", "n_waiting", "n_records", "n_listed"), int),
 }
-SLOT_FIELDS = ("ranks", "columns", "starts", "bins", "lows", "shifts")
+SLOT_FIELDS = ("ranks", "columns", "starts", "bins", "lows", "shifts", "first_alive", "last_alive")
 
 
 def _scratch(
@@ -100,7 +101,7 @@ def _scratch(
         "lane_sums": ("f8", FEW_ROWS * min(n_classes, FEW_ROWS) * WIDTH),
         "constant_in": ("f8", 2 * n_columns),
         "bin_sizes": ("f8", STRIDE),
-        "layered_slots": ("i8", n_slots),
+        **dict.fromkeys(("layered_slots", "tallied_ranks"), ("i8", n_slots)),
         "layers": (
             "f8",
             LAYER_CELLS if has_layers else 4 * STRIDE,
@@ -114,6 +115,9 @@ def _scratch(
         **dict.fromkeys(("values", "own_amounts", "own_units"), ("f8", n_samples)),
         **dict.fromkeys(("fine_values", "fine_amounts", "fine_units"), ("f8", n_samples)),
         **dict.fromkeys(("order", "pool", "fine_pool", "own_rows"), ("i4", n_samples)),
+        "unsorted": ("f8", n_samples),
+        "buckets": ("i4", n_samples),
+        "bucket_ends": ("i4", MAX_BUCKETS),
         "fine_bins": ("u1", n_samples),
         "group_numbers": ("i4", n_codes),
         "is_member": ("u1", n_codes),
