@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gputree.benchmark.case import Case
 from gputree.benchmark.contenders import CPU_PEERS
-from gputree.benchmark.data import Iris, Synthetic, TableFile, real_tables
+from gputree.benchmark.data import Generated, Iris, Synthetic, TableFile, real_tables
 from gputree.benchmark.script import main
 
 ALONE = ("cpu",)
@@ -56,17 +56,47 @@ def shapes() -> list[Case]:
         case("shape-1000-classes", Synthetic(20_000, n_classes=1000), contenders=FORESTS),
         case("shape-tiny", Synthetic(150, 4), contenders=EVERYONE),
         case("shape-small", Synthetic(5000), contenders=EVERYONE),
+        case("shape-one-column", Synthetic(1_000_000, 1)),
         case("shape-narrow", Synthetic(1_000_000, 3)),
         case("shape-wide", Synthetic(2000, 5000)),
+        case("shape-short-wide", Synthetic(500, 5000), contenders=EVERYONE),
+        case("shape-sparse", Synthetic(20_000, 500, quirk="sparse")),
         case(
             "shape-categories",
             replace(medium, n_categorical=4, n_categories=1000),
             parameters=codes,
         ),
+        case(
+            "shape-categories-classes",
+            replace(medium, n_classes=20, n_categorical=4, n_categories=20_000),
+            contenders=QUICK[:2],
+            parameters=codes,
+        ),
+        case("shape-walk", replace(medium, quirk="walk")),
+        case("shape-copies", replace(medium, quirk="copies")),
         case("shape-sorted", replace(medium, quirk="sorted")),
         case("shape-duplicates", replace(medium, quirk="duplicates")),
         case("shape-rare", replace(MILLION, quirk="rare")),
         Case("shape-chain", Synthetic(5000, 1, quirk="chain"), ("cpu", "sklearn")),
+        Case("shape-tiny-forest", Synthetic(150, 4), FORESTS, n_trees=100),
+        Case("shape-leaves", medium, FORESTS, max_leaves=31),
+        Case("shape-leaves-forest", Synthetic(2000), FORESTS, n_trees=100, max_leaves=31),
+    ]
+
+
+def untuned() -> list[Case]:
+    """The headline cases again. Never tune on these."""
+    million, pair = Generated(1_000_000), ("cpu", "intelex")
+    return [
+        Case("untuned-8", million, QUICK, 8),
+        Case("untuned-16", million, (*pair, "lightgbm"), 16),
+        Case("untuned-full", million, pair),
+        Case("untuned-regression", Generated(200_000, 10, 0), QUICK, 10),
+        Case("untuned-20-classes", Generated(200_000, 20, 20), pair, 10),
+        Case("untuned-forest", Generated(50_000, 20), FORESTS, n_trees=20),
+        Case("untuned-regression-forest", Generated(50_000, 10, 0), FORESTS, n_trees=10),
+        Case("untuned-predict-tree", Generated(200_000), QUICK, 16, predict_rows=1_000_000),
+        Case("untuned-predict-forest", Generated(10_000), QUICK, 16, 100, predict_rows=200_000),
     ]
 
 
@@ -115,6 +145,7 @@ def real_data(tables: dict[str, TableFile]) -> list[Case]:
 
 def list_cases(folder: Path | None) -> list[Case]:
     cases = trees() + harder_data() + shapes() + memory() + prediction() + small_jobs()
+    cases += untuned()
     return cases + (real_data(real_tables(folder)) if folder else [])
 
 

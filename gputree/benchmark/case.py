@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from gputree.benchmark.data import Iris, Synthetic, TableFile
+from gputree.benchmark.data import Generated, Iris, Synthetic, TableFile
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    data: Synthetic | TableFile | Iris
+    data: Synthetic | Generated | TableFile | Iris
     contenders: tuple[str, ...]  # those that are not available are left out
     max_depth: int | None = None
     n_trees: int | None = None  # None for a single tree
+    max_leaves: int | None = None  # only for contenders with scikit-learn's interface
     predict_rows: int | None = None  # time the prediction of this many rows, not the fit
     search: bool = False  # time a `GridSearchCV`, not one fit
     # Time a new process up to the end of its fit: the first after installing, or a later one.

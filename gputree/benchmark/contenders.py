@@ -60,7 +60,8 @@ class Estimator(Contender):
         estimator = getattr(library, kind + ("Classifier" if self.n_classes else "Regressor"))
         if self.case.n_trees:
             parameters |= {"n_estimators": self.case.n_trees, "n_jobs": self.threads}
-        return estimator(max_depth=self.case.max_depth, random_state=0, **parameters)
+        limits = {"max_depth": self.case.max_depth, "max_leaf_nodes": self.case.max_leaves}
+        return estimator(**limits, random_state=0, **parameters)
 
     @abstractmethod
     def unfitted(self) -> Any: ...

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.utils import shuffle
 
 HELD_OUT_SHARE = 0.2
 RARE_SHARE = 0.001
+COPIED_ROWS = 500
+SPARSE_LIMIT = 2.3  # about 2% of normal values lie beyond it
 CLASSIFICATION_TABLES = ("adult", "covertype", "fashion_mnist")
 REGRESSION_TABLES = ("diamonds", "flights", "protein")
 CHUNK_ROWS = 100_000  # generating by chunks keeps temporaries far smaller than the table
@@ -56,7 +58,9 @@ class Synthetic:
     gap_share: float = 0.0
     n_categorical: int = 0  # this many leading columns hold codes
     n_categories: int = 12  # in each of them
-    quirk: Literal["sorted", "duplicates", "rare", "chain"] | None = None
+    quirk: Literal["sorted", "walk", "duplicates", "copies", "sparse", "rare", "chain"] | None = (
+        None
+    )
 
     def scaled(self, share: float) -> "Synthetic":
         return replace(self, n_rows=max(round(self.n_rows * share), 100))
@@ -94,6 +98,12 @@ class Synthetic:
             return X[order], y[order]
         if self.quirk == "duplicates":  # about ten values in a column
             return X.round(), y
+        if self.quirk == "walk":  # each column is a random walk, and says little of the target
+            return X.cumsum(axis=0), y
+        if self.quirk == "copies":  # of a few rows, whose targets then disagree
+            return X[np.arange(len(X)) % COPIED_ROWS], y
+        if self.quirk == "sparse":  # all but the largest values are 0
+            return X * (abs(X) > SPARSE_LIMIT), y
         if self.quirk == "rare":  # positives are the very top of one column
             return X, (X[:, 0] > np.quantile(X[:, 0], 1 - RARE_SHARE)).astype(int)
         if self.quirk == "chain":  # with one column, each split peels off a single row
@@ -104,6 +114,28 @@ class Synthetic:
 def _signal(X: np.ndarray) -> np.ndarray:
     slopes = (0.8 ** np.arange(X.shape[1])).astype(np.float32)
     return (X * slopes).sum(axis=1) + X[:, 0] * X[:, -1] + np.sin(2 * X[:, X.shape[1] // 2])
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A table from scikit-learn's generators. No kernel is tuned on these."""
+
+    n_rows: int
+    n_columns: int = 28
+    n_classes: int = 2  # 0 for regression
+
+    def scaled(self, share: float) -> "Generated":
+        return replace(self, n_rows=max(round(self.n_rows * share), 100))
+
+    def load(self) -> Dataset:
+        shape = round(self.n_rows / (1 - HELD_OUT_SHARE)), self.n_columns
+        if self.n_classes:
+            X, y = make_classification(
+                *shape, n_informative=self.n_columns // 2, n_classes=self.n_classes, random_state=0
+            )
+        else:
+            X, y = make_friedman1(*shape, noise=1.0, random_state=0)
+        return _hold_out(Rows(np.ascontiguousarray(X, np.float32), y), self.n_classes)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ def describe(case: Case, dataset: Dataset) -> str:
     n_rows, n_columns = dataset.train.X.shape
     parts = [
         f"{case.n_trees} trees" if case.n_trees else "one tree",
-        f"depth {case.max_depth or 'unlimited'}",
+        f"{case.max_leaves} leaves"
+        if case.max_leaves
+        else f"depth {case.max_depth or 'unlimited'}",
         f"{n_rows:,} x {n_columns}",
         f"{dataset.n_classes} classes" if dataset.n_classes else "regression",
     ]

@@ -1,5 +1,6 @@
 import json
 import runpy
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -137,10 +138,13 @@ def test_quirks_are_as_described():
     plain = Synthetic(3000, 2)
     rows = {
         quirk: replace(plain, quirk=quirk).load().train
-        for quirk in ("sorted", "duplicates", "rare", "chain")
+        for quirk in ("sorted", "walk", "duplicates", "copies", "sparse", "rare", "chain")
     }
     assert (np.diff(rows["sorted"].X[:, 0]) >= 0).all()
     assert len(np.unique(rows["duplicates"].X)) < 12
+    assert np.corrcoef(rows["walk"].X[1:, 0], rows["walk"].X[:-1, 0])[0, 1] > 0.95
+    assert len(np.unique(rows["copies"].X, axis=0)) == 500
+    assert (rows["sparse"].X != 0).mean() == pytest.approx(0.02, abs=0.01)
     assert rows["rare"].y.sum() == 3
     assert np.diff(rows["chain"].y[rows["chain"].X[:, 0].argsort()]).all()
 
@@ -167,6 +171,18 @@ def run_script(monkeypatch, capsys):
 def test_scripts_run_their_cases(script, run_script):
     output = run_script(script, "predict-*", "--scale", "0.0001", "--trees", "2", "--only", "numpy")
     assert "predict-forest: predict a batch" in output
+
+
+def test_a_limit_on_leaves_reaches_the_peers_too(run_script):
+    output = run_script("cpu.py", "shape-leaves", "--scale=0.005", "--only=numpy,sklearn", "--json")
+    assert [result["leaves"] for result in json.loads(output)["cases"][0]["results"]] == [31, 31]
+
+
+def test_no_time_is_counted_in_two_stages():
+    command = [sys.executable, SCRIPTS / "stages.py", "--rows=5000", "--threads=1"]
+    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    shares = [[float(cell.strip(" %")) for cell in line.split("|")[3:-1]] for line in lines[2:]]
+    assert np.shape(shares) == (6, 5) and np.min(shares) >= 0 and np.sum(shares, axis=1).max() < 101
 
 
 def test_saved_results_become_a_table_and_a_chart(run_script, tmp_path):
