@@ -39,15 +39,13 @@ class CpuDataset:
         self._idle: list[Workspace] = []
         is_binned = table.n_rows > BINNED_ROWS
         n_columns, n_classes = table.n_columns, int(task.rules[at.N_CLASSES])
-        n_padded_rows = (
-            table.n_rows + 7 // n_columns + 1
-        ) * is_binned  # bins are read eight at once
+        n_spare = 7 // n_columns + 1  # rows: bins are read eight at a time
         self._shared: dict[str, Any] = {
             "rules": task.rules,
             "column_orders": task.column_orders,
             "n_codes": np.ascontiguousarray(table.n_codes, np.int64),
             "columns": describe_columns(table.data),
-            "bins": np.empty((n_padded_rows, n_columns), np.uint8)[: table.n_rows],
+            "bins": np.empty((table.n_rows * is_binned + n_spare, n_columns), np.uint8)[:-n_spare],
             "n_bins": np.zeros(n_columns, np.int64),
             "highs": np.empty((n_columns * is_binned, N_BINS)),
             "is_mixed": np.zeros((n_columns * is_binned + 1, N_BINS), bool),  # lanes read on
@@ -98,8 +96,8 @@ class CpuDataset:
             binning.bin_rows(shared["columns"], which, *bin_map, start, stop, *out)
             return ranges
 
-        ranges = np.array(self._threads.map(bin_from, range(0, n_rows, size)))
-        lows, highs = ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)
+        ranges = binning.widest(self._threads.map(bin_from, range(0, n_rows, size)))
+        lows, highs = ranges[..., 0], ranges[..., 1]
         shared["is_mixed"][which] = lows < highs
         shared["highs"][which] = np.maximum.accumulate(highs, axis=1)
         shared["n_bins"][which] = bin_map.bins[:, -1].astype(np.int64) + 1

@@ -15,6 +15,7 @@ from gputree_kernels.cpu.workspace import SAMPLES, STRIDE, Workspace, words_of
 from gputree_kernels.pointers import address_of
 from gputree_kernels.rules import is_worth_splitting, rank_in, record_cut, start_child
 
+from .left_codes import LeftCodes
 from .protocol import Samples
 from .threads import Threads
 
@@ -51,8 +52,7 @@ class CpuSplitter:
         self._shared, self._idle, self._n_rows = shared, idle, len(targets)
         self._samples = _lay_out(samples, targets, self._rules, shared["kept_rows"])
         self._sample_words = words_of(SAMPLES, self._samples)
-        self._codes = [np.empty(0, np.int32)]
-        self._n_codes = self._n_divisions = 0
+        self.left_codes, self._n_divisions = LeftCodes(), 0
 
     def roots(self) -> np.ndarray:
         self._measure(self._roots)
@@ -77,24 +77,18 @@ class CpuSplitter:
         by_size = np.argsort(-counts)
         tasks = [nodes[by_size[task::n_tasks]] for task in range(n_tasks)]
         for finished in self._threads.map(partial(self._finish, stepwise), tasks):
-            finished.records[:, at.CODES_START - at.RECORD] += self._list(finished.codes)
+            if len(finished.codes):
+                first_code = self.left_codes.add(finished.codes)
+                finished.records[:, at.CODES_START - at.RECORD] += first_code
             records.append(finished.records)
             waiting += finished.waiting
         return records, np.concatenate(waiting)
-
-    def left_codes(self) -> np.ndarray:
-        return np.concatenate(self._codes)
 
     def _is_worth_dividing(self, nodes: np.ndarray) -> bool:
         """Whether to take these nodes down one level alone, so that threads can share the rest."""
         self._n_divisions += 1
         is_enough = (nodes[:, at.COUNT] * self._n_drawn > DIVIDED_CELLS).any()
         return bool(is_enough) and self._n_divisions <= MAX_DIVISIONS
-
-    def _list(self, codes: np.ndarray) -> int:
-        self._codes.append(codes)
-        self._n_codes += len(codes)
-        return self._n_codes - len(codes)
 
     def _borrow(self) -> Workspace:
         try:
@@ -139,7 +133,8 @@ class CpuSplitter:
             column = self._shared["column_orders"][int(node[at.DRAW]) + rank_in(node[at.ORDER])]
             node[at.COLUMN] = column
             if self._shared["n_codes"][column]:
-                node[at.CODES_START], node[at.CODES_COUNT] = self._list(members), len(members)
+                node[at.CODES_START] = self.left_codes.add(members)
+                node[at.CODES_COUNT] = len(members)
                 for work in team:
                     work.array("members")[: len(members)] = members
             children = self._partition_together(team, node)

@@ -14,6 +14,7 @@ from gputree_kernels.rules import is_worth_splitting
 
 from ..data.table import Array
 from .cuda_search import NumericSearch, make_tiles
+from .left_codes import LeftCodes
 from .protocol import Samples, Task
 
 TILE_ROWS = partition.MAX_TILE  # that a warp measures or moves
@@ -50,20 +51,16 @@ class CudaSplitter:
             units=cupy.empty_like(weights),
         )
         self._spare = partition.Moved(*map(cupy.empty_like, (rows, targets, weights)))
-        self._codes = [cupy.empty(0, np.int32)]
-        self._n_listed = 0
+        self.left_codes = LeftCodes(cupy)
 
     def roots(self) -> Array:
         return self._measure(self._work.nodes)
 
     def split(self, nodes: Array) -> tuple[list[Array], Array]:
         self._work = self._work._replace(nodes=nodes)
-        first_code = self._n_listed
+        first_code = self.left_codes.count
         children = self._partition(self._search(nodes), first_code)
         return [nodes[:, at.RECORD :].copy()], self._measure(children)
-
-    def left_codes(self) -> np.ndarray:
-        return cupy.concatenate(self._codes).get()
 
     def _measure(self, nodes: Array) -> Array:
         if len(nodes):
@@ -93,10 +90,10 @@ class CudaSplitter:
             if n_codes.any():
                 categories.search(nodes, numeric.waiting(), ranks)
         if not n_codes.any():
-            return self._codes[0]
-        codes = categories.list_winners(nodes, is_worth_splitting(nodes.T, rules), self._n_listed)
-        self._codes.append(codes)
-        self._n_listed += len(codes)
+            return cupy.empty(0, np.int32)
+        splitting = is_worth_splitting(nodes.T, rules)
+        codes = categories.list_winners(nodes, splitting, self.left_codes.count)
+        self.left_codes.add(codes)
         return codes
 
     def _read(self, positions: Array, column: int) -> tuple[Array, Array, Array | None]:

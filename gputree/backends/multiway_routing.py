@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gputree_kernels.arrays.casts import as_float64
 from gputree_kernels.arrays.multiway_predict import mix_answers, share_out
-from gputree_kernels.arrays.multiway_rows import as_float64
 from gputree_kernels.arrays.segments import starts_of
 from gputree_kernels.multiway.layout import Routes, Shares
 

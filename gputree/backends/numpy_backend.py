@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +11,26 @@ from gputree_kernels.arrays import cart, predict
 
 from ..data.table import Table
 from ..model.packed import PackedTrees
+from .left_codes import LeftCodes
 from .protocol import Item, Result, Samples, Task
 
 BATCH_ROWS = 2**17  # small trees grow together, to share the cost of each NumPy call
 
 
-class NumpyBackend:
-    name = "numpy"
-    xp = np
+class SerialOnHost:
+    """A backend with NumPy arrays and one thread."""
+
+    xp: Any = np
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [function(item) for item in items]
+
+
+class NumpyBackend(SerialOnHost):
+    name = "numpy"
 
     def prepare(self, table: Table, task: Task) -> "NumpyDataset":
         return NumpyDataset(table.to_host(), task.to_host())
@@ -61,17 +68,14 @@ class NumpySplitter:
         units = None if weights is None else np.empty(len(rows))
         self._samples = cart.Samples(rows, targets, weights, np.empty(len(rows)), units)
         self._roots = samples.unmeasured_roots(self._rules)
-        self._codes = [np.empty(0, np.int32)]
+        self.left_codes = LeftCodes()
 
     def roots(self) -> np.ndarray:
         cart.measure(self._roots, self._rules, self._samples)
         return self._roots
 
     def split(self, nodes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        first_code = sum(map(len, self._codes))
+        first_code = self.left_codes.count
         children, codes = cart.split(nodes, self._rules, self._columns, self._samples, first_code)
-        self._codes.append(codes)
+        self.left_codes.add(codes)
         return [nodes[:, at.RECORD :].copy()], children
-
-    def left_codes(self) -> np.ndarray:
-        return np.concatenate(self._codes)

@@ -11,6 +11,7 @@ from gputree_kernels.rules import start_node
 from ..data.device import on_host
 from ..data.table import Array, Table
 from ..model.packed import PackedTrees
+from .left_codes import LeftCodes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,9 +60,7 @@ class Splitter(Protocol):
 class TreeSplitter(Splitter, Protocol):
     """Two-way splits, with nodes as in `gputree_kernels.layout`. Trees lie end to end."""
 
-    def left_codes(self) -> np.ndarray:
-        """The list that the records' CODES_START and CODES_COUNT refer to."""
-        ...
+    left_codes: LeftCodes
 
 
 class Dataset(Protocol):

@@ -24,7 +24,7 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
-ESTIMATORS = {
+CLASS_NAMES = {
     (Algorithm.CART, Task.CLASSIFICATION): "DecisionTreeClassifier",
     (Algorithm.CART, Task.REGRESSION): "DecisionTreeRegressor",
     (Algorithm.FOREST, Task.CLASSIFICATION): "RandomForestClassifier",
@@ -92,9 +92,9 @@ def infer_task(y: Any) -> Task:
 def make_estimator(algorithm: Algorithm, task: Task, parameters: Parameters, seed: int) -> Any:
     import gputree
 
-    if (algorithm, task) not in ESTIMATORS:
+    if (algorithm, task) not in CLASS_NAMES:
         raise ValueError(f"--algorithm {algorithm} only classifies. Use cart or forest to regress.")
-    estimator = getattr(gputree, ESTIMATORS[algorithm, task])()
+    estimator = getattr(gputree, CLASS_NAMES[algorithm, task])()
     accepted = estimator.get_params()
     given = {name: _value(text) for name, text in asdict(parameters).items() if text is not None}
     for name in given:

@@ -114,7 +114,7 @@ def _held_out_scores(model: Any, X: Any, y: Any, masks: list[Any]) -> list[str]:
         copy.fit(X.filter(~test), y.filter(~test))
         folds.append(measure(copy, X.filter(test), y.filter(test)))
     lines = []
-    for name in folds[0] if folds else ():
+    for name in folds[0]:
         values = np.array([fold[name] for fold in folds])
         mean, spread = score_text(values.mean()), score_text(values.std())
         if len(folds) > 1:

@@ -1,6 +1,6 @@
 """The `dask` backend, and the choice between it and whole trees on single workers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import Work
-from ..backends.protocol import Item, Result, Samples, Task
+from ..backends.numpy_backend import SerialOnHost
+from ..backends.protocol import Samples, Task
 from ..data.table import Table
 from ..growth.cart import Controls, Problem, grow_trees
 from ..growth.progress import Report
@@ -26,20 +27,13 @@ CHUNKS_PER_THREAD = 4  # of a forest's trees; each chunk bins the table once
 WHOLE_TABLE_TASKS = 2  # a forest's threads share one copy of the table, so it may be larger
 
 
-class ClusterBackend:
+class ClusterBackend(SerialOnHost):
     """Implements `Growing`. Prediction is local to each partition."""
 
     name = NAME
-    xp: Any = np
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-
-    def to_host(self, array: np.ndarray) -> np.ndarray:
-        return array
-
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return [function(item) for item in items]
 
     def prepare(self, table: Table, task: Task) -> "ClusterDataset":
         assert isinstance(table, SpreadTable)

@@ -31,7 +31,7 @@ def bin_partitions(table: SpreadTable) -> tuple[list[Future], np.ndarray]:
     own = [group - start for group, start in zip(groups, starts, strict=True)]
     bin_map = session.submit(_learn_bins, table.map(partial(_sample, numeric), own))
     binned = table.map(partial(_bin, table.n_columns, numeric), [bin_map] * len(own))
-    return binned, table.reduce(session.map(_ranges, binned), _widest)
+    return binned, table.reduce(session.map(_ranges, binned), binning.widest)
 
 
 def _sample(numeric: np.ndarray, part: Part, rows: np.ndarray) -> np.ndarray:
@@ -53,8 +53,3 @@ def _bin(n_columns: int, numeric: np.ndarray, part: Part, bin_map: BinMap) -> Bi
 
 def _ranges(binned: Binned) -> np.ndarray:
     return binned.ranges
-
-
-def _widest(all_ranges: list[np.ndarray]) -> np.ndarray:
-    ranges = np.array(all_ranges)
-    return np.stack([ranges[..., 0].min(axis=0), ranges[..., 1].max(axis=0)], axis=-1)

@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from ..data.device import on_host
 from .partitions import check_table
 
 
@@ -38,5 +39,4 @@ def _form_of_answer(model: Any, method: str) -> tuple[Any, tuple[int, ...]]:
 def _predict(method: str, dtype: Any, shape: tuple, X: Any, model: Any) -> np.ndarray:
     if X.shape[0] == 0:
         return np.empty((0, *shape), dtype)
-    result = getattr(model, method)(X)
-    return result if isinstance(result, np.ndarray) else result.get()
+    return on_host(getattr(model, method)(X))

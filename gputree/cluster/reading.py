@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.features import Feature, warn_of_id
+from ..data.features import Feature
+from ..data.ids import warn_of_id
 from ..data.schema import Schema
 from ..data.targets import check_weights, encode_classes, encode_numbers
 from . import schema as digests

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.columns import NANOSECONDS, Column, ColumnTypeError, read_column
-from ..data.features import Feature, _type_name, fits_float64, is_id, learn_feature
-from ..data.schema import _choose_columns
+from ..data.features import Feature, fits_float64, learn_feature, type_name
+from ..data.ids import is_id
+from ..data.schema import choose_columns
 from ..data.sources import EXACT_INTEGERS, read_source
 
 
@@ -36,8 +37,8 @@ class Learned(NamedTuple):
 
 def digest_table(X: Any, categorical_features: Any, rows: np.ndarray | None) -> Digests:
     source = read_source(X)
-    names = source.named and source.names or [f"x{i}" for i in range(len(source.columns))]
-    chosen = _choose_columns(categorical_features, names)
+    names = source.labels
+    chosen = choose_columns(categorical_features, names)
     columns = [
         _digest(read_column(raw, f"Column {name!r}"), rows, number in chosen)
         for number, (name, raw) in enumerate(zip(names, source.columns, strict=True))
@@ -116,7 +117,7 @@ def join(name: str, digests: list[Digest]) -> Digest:
     n_known = sum(digest.n_known for digest in digests)
     columns = [digest.column for digest in digests]
     columns = [each for each in columns if each.kind != "null"] or columns
-    if len(types := {_type_name(each) for each in columns} - {None}) > 1:
+    if len(types := {type_name(each) for each in columns} - {None}) > 1:
         raise ColumnTypeError(
             f"Column {name!r} holds {' in some partitions, and '.join(sorted(map(str, types)))} in "
             "others. Convert it to one type."

@@ -7,7 +7,6 @@ import numpy as np
 
 from gputree_kernels import layout as at
 from gputree_kernels import measures
-from gputree_kernels.arrays.segments import starts_of
 from gputree_kernels.columns import describe_columns
 from gputree_kernels.cpu import spread
 from gputree_kernels.rules import (
@@ -19,9 +18,9 @@ from gputree_kernels.rules import (
     start_node,
 )
 
-from ..backends.protocol import Backend, Samples, Splitter, Task
-from ..data.table import Table
-from ..growth.grower import grow
+from ..backends.left_codes import LeftCodes
+from ..backends.protocol import Samples
+from .cart_subtrees import grow_subtrees
 from .categories import SubsetSearch
 from .cuts import CutSearch, Judge, Level, slot_batches
 from .placement import Placement
@@ -44,7 +43,7 @@ class ClusterSplitter:
         self._rules[at.N_LOGS] = 0  # the table of logarithms is not worth sending
         self._bags, (self._seed,) = samples.rows, samples.seeds
         self._placement = Placement(self._table, self._bags)
-        self._codes = [np.empty(0, np.int32)]
+        self.left_codes = LeftCodes()
 
     def roots(self) -> np.ndarray:
         root = np.zeros((1, at.node_width(int(self._rules[at.N_CLASSES]))))
@@ -65,9 +64,6 @@ class ClusterSplitter:
             records += self._finish(waiting)
             self._placement.log_level(waiting[:, at.DEPTH], "finished by one worker each")
         return records, frontier
-
-    def left_codes(self) -> np.ndarray:
-        return np.concatenate(self._codes)
 
     def _ranges(self, nodes: np.ndarray) -> np.ndarray:
         return self._placement.ranges(nodes[:, at.START], nodes[:, at.COUNT])
@@ -108,7 +104,7 @@ class ClusterSplitter:
         if len(parents) == 0:
             return parents
         children = self._partition(parents, codes)
-        parents[:, at.CODES_START] += self._list(codes)
+        parents[:, at.CODES_START] += self.left_codes.add(codes)
         nodes[splitting] = parents
         return children
 
@@ -148,10 +144,6 @@ class ClusterSplitter:
         self._measure(children, add_measures(list(found)))
         return children
 
-    def _list(self, codes: np.ndarray) -> int:
-        self._codes.append(codes)
-        return sum(map(len, self._codes[:-1]))
-
     def _finish(self, nodes: np.ndarray) -> list[np.ndarray]:
         dataset, all_records = self._dataset, []
         for records, codes in finish_subtrees(
@@ -160,9 +152,9 @@ class ClusterSplitter:
             self._ranges(nodes),
             nodes[:, at.DEPTH],
             dataset.worker,
-            lambda group: partial(_grow_subtrees, dataset.task, nodes[group]),
+            lambda group: partial(grow_subtrees, dataset.task, nodes[group]),
         ):
-            records[:, at.CODES_START - at.RECORD] += self._list(codes)
+            records[:, at.CODES_START - at.RECORD] += self.left_codes.add(codes)
             all_records.append(records)
         return all_records
 
@@ -207,39 +199,3 @@ def _divide(
     halves = np.column_stack([ranges[:, 0], middles, middles, ranges[:, 1]]).reshape(-1, 2)
     bag = Bag(rows, bag.weights)
     return bag._replace(findings=(marks, measure_part(blank, rules, part, bag, halves)))
-
-
-class _Subtrees:
-    """A local splitter whose roots are nodes of a larger tree."""
-
-    def __init__(self, backend: Backend, splitter: Splitter, nodes: np.ndarray) -> None:
-        self._splitter, self._roots = splitter, splitter.roots()
-        for field in at.ROOT_WEIGHT, at.MIN_UNITS:
-            self._roots[:, field] = backend.xp.asarray(nodes[:, field])
-
-    def roots(self) -> np.ndarray:
-        return self._roots
-
-    def split(self, nodes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        return self._splitter.split(nodes)
-
-
-def _grow_subtrees(
-    task: Task, nodes: np.ndarray, backend: Backend, table: Table, part: Part, by_node: list
-) -> tuple[np.ndarray, np.ndarray]:
-    """The records from `nodes`, all of one depth, downwards, and their left codes."""
-    xp, rules, depth = backend.xp, task.rules.copy(), nodes[0, at.DEPTH]
-    rules[at.MAX_DEPTH] -= depth
-    rows = np.concatenate(by_node)
-    targets = part.targets.astype(np.int32) if rules[at.N_CLASSES] else part.targets
-    weights = xp.asarray(part.weights[rows]) if rules[at.WEIGHTED] else None
-    counts, paths = nodes[:, [at.COUNT, at.PATH]].T.astype(np.int64)
-    samples = Samples(xp.asarray(rows), weights, counts, paths.tolist())
-    dataset = backend.prepare(table, Task(targets, rules, task.column_orders))
-    splitter = dataset.splitter(samples, stepwise=False)
-    records = backend.to_host(xp.concatenate(grow(_Subtrees(backend, splitter, nodes))))
-    starts, local_starts = records[:, at.START - at.RECORD], starts_of(np, nodes[:, at.COUNT])
-    owners = np.searchsorted(local_starts, starts, "right") - 1
-    starts += (nodes[:, at.START] - local_starts)[owners]
-    records[:, at.DEPTH - at.RECORD] += depth
-    return records, splitter.left_codes()

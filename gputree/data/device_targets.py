@@ -7,7 +7,7 @@ import numpy as np
 from gputree.data.device import as_cupy, is_on_device
 from gputree.data.limits import MAX_CLASSES, MAX_TARGET
 from gputree.data.table import Array
-from gputree_kernels.arrays.multiway_rows import as_float64
+from gputree_kernels.arrays.casts import as_float64
 
 
 def keep_on_device(X: Any, y: Any, is_classifier: bool) -> tuple[np.ndarray | None, Array] | None:

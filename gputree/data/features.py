@@ -1,10 +1,7 @@
 """What a fit remembers about one column, and how a column becomes numbers."""
 
-import sys
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -16,12 +13,11 @@ from gputree.data.columns import (
     ColumnTypeError,
     merged_error,
 )
+from gputree.data.ids import warn_if_id
 from gputree.data.limits import MAX_CATEGORIES
 from gputree.data.sources import EXACT_INTEGERS
 from gputree.data.table import Array
 
-ID_MIN_VALUES = 50
-ID_MIN_SHARE = 0.9
 FEW_LEVELS = 100  # looked up in less time than it takes to find those in use
 
 
@@ -55,7 +51,7 @@ class Feature:
     def encode(self, column: Column) -> np.ndarray:
         if self.kind == "ignored":
             return zeros(len(column.values))
-        expected, found = self._type_name, _type_name(column)
+        expected, found = self._type_name, type_name(column)
         if expected not in (found, None) and not self._can_read(column):
             if not column.missing().all():
                 raise ColumnTypeError(
@@ -88,7 +84,7 @@ class Feature:
     def _type_name(self) -> str | None:
         if self.kind == "category":
             return _level_type(self.categories)
-        return _type_name(self)
+        return type_name(self)
 
     def _can_read(self, column: Column) -> bool:
         """Times that were made categories are kept as text, and matched by it."""
@@ -125,7 +121,7 @@ def learn_feature(
         feature = Feature(name, "ignored")
     elif categorical or column.kind == "category":
         unit, column = column.unit, column.as_category()
-        if not (categorical or keep_ids) and _warn_if_id(name, column, rows):
+        if not (categorical or keep_ids) and warn_if_id(name, column, rows):
             feature = Feature(name, "ignored")
         else:
             categories = _list_categories(name, column, rows, declared)
@@ -155,42 +151,13 @@ def _level_type(levels: Any) -> str | None:
     return "numbers" if isinstance(levels[0], int | float) else "text"
 
 
-def _type_name(column: Column | Feature) -> str | None:
+def type_name(column: Column | Feature) -> str | None:
     """Columns whose types have the same name can stand for each other."""
     if isinstance(column, Column) and column.kind == "category":
         return _level_type(column.levels)
     if column.kind in ("date", "timestamp"):
         return "times with a zone" if column.time_zone else "dates or times with no zone"
     return "durations" if column.kind == "duration" else "numbers"
-
-
-def _warn_if_id(name: str, column: Column, rows: np.ndarray | None) -> bool:
-    if column.declared or len(column.levels) <= ID_MIN_VALUES:
-        return False
-    n_distinct = len(column.present_levels(rows))
-    n_known = np.count_nonzero((column.values if rows is None else column.values[rows]) >= 0)
-    if found := is_id(n_distinct, int(n_known)):
-        warn_of_id(name, n_distinct, int(n_known))
-    return found
-
-
-def is_id(n_distinct: int, n_known: int) -> bool:
-    return n_distinct > max(ID_MIN_VALUES, ID_MIN_SHARE * n_known)
-
-
-def warn_of_id(name: str, n_distinct: int, n_known: int) -> None:
-    warnings.warn(
-        f"Column {name!r} looks like an ID ({n_distinct:,} different values in {n_known:,} rows) "
-        "and is left out. Name it in categorical_features to keep it.",
-        UserWarning,
-        stacklevel=_levels_to_caller(),
-    )
-
-
-def _levels_to_caller() -> int:
-    """The `stacklevel` at which a warning points at the user's own line."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
-    return next(level for level, name in enumerate(modules) if not name.startswith("gputree."))
 
 
 def _list_categories(name: str, column: Column, rows: np.ndarray | None, declared: bool) -> tuple:

@@ -105,8 +105,8 @@ def learn_schema(
     source = _read_for_fit(X)
     if rows is not None and len(rows) != source.n_rows:
         raise ValueError(f"X has {source.n_rows} rows, but sample_weight has {len(rows)}.")
-    names = source.named and source.names or [f"x{i}" for i in range(len(source.columns))]
-    chosen = _choose_columns(categorical_features, names)
+    names = source.labels
+    chosen = choose_columns(categorical_features, names)
     plain = None
     if source.matrix is not None and fits_float64(source.matrix):
         dtype = source.matrix.dtype
@@ -166,7 +166,7 @@ def _assemble(source: Source, positions: Sequence[Any], changed: dict[int, np.nd
     return [changed[i] if i in changed else source.columns[p] for i, p in enumerate(positions)]
 
 
-def _choose_columns(choice: Any, names: list[str]) -> set[int]:
+def choose_columns(choice: Any, names: list[str]) -> set[int]:
     """The positions meant by `categorical_features`."""
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()

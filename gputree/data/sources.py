@@ -34,6 +34,11 @@ class Source:
     def named(self) -> bool:
         return self.names is not None and not isinstance(self.names, Numbered)
 
+    @property
+    def labels(self) -> list[str]:
+        """The names, or made-up ones."""
+        return self.named and self.names or [f"x{i}" for i in range(len(self.columns))]
+
 
 def read_source(X: Any) -> Source:
     if isinstance(X, np.ndarray):

@@ -72,8 +72,9 @@ class BaseModel(BaseEstimator):
         return super()._get_param_names()
 
     def _validate_params(self) -> None:
-        """Only those that are not the defaults: checking all takes as long as a tiny fit."""
-        defaults = type(self).__init__.__kwdefaults__ or {}
+        """Only those that are not our own defaults: checking all takes as long as a tiny fit."""
+        init = type(self).__init__
+        defaults = init.__module__.startswith("gputree.") and init.__kwdefaults__ or {}
         given = {name: getattr(self, name) for name in self._get_param_names()}
         given = {name: each for name, each in given.items() if each is not defaults.get(name, self)}
         validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)

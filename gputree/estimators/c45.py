@@ -17,7 +17,7 @@ from .multiway import MultiwayClassifier
 from .single import ON_VALIDATION
 from .training import Training
 
-MAX_TOTAL_WEIGHT = 2.0**52  # beyond it, single rows are lost in sums
+MAX_COUNTED_WEIGHT = 2.0**52  # beyond it, single rows are lost in sums
 
 
 class C45Classifier(MultiwayClassifier):
@@ -111,9 +111,9 @@ class C45Classifier(MultiwayClassifier):
 
 
 def _total_weight(weights: np.ndarray) -> float:
-    if weights.max() > MAX_TOTAL_WEIGHT or (total := weights.sum()) > MAX_TOTAL_WEIGHT:
+    if weights.max() > MAX_COUNTED_WEIGHT or (total := weights.sum()) > MAX_COUNTED_WEIGHT:
         raise ValueError(
-            f"C4.5 counts weights as rows, and these add up to over {MAX_TOTAL_WEIGHT:.2g}. "
+            f"C4.5 counts weights as rows, and these add up to over {MAX_COUNTED_WEIGHT:.2g}. "
             "Scale them to a mean of 1."
         )
     return float(total)

@@ -11,7 +11,7 @@ from ..model.tree import LEAF, Tree
 
 def prune_to_leaves(tree: Tree, max_leaf_nodes: int) -> Tree:
     """What best-first growth reaches with `max_leaf_nodes` leaves. `tree` may have many roots."""
-    return tree.cut(~best_first_splits(tree, max_leaf_nodes - 1))
+    return tree.cut(~best_first_splits(tree, min(int(max_leaf_nodes), tree.node_count) - 1))
 
 
 def best_first_splits(tree: Tree, n_splits: int) -> np.ndarray:

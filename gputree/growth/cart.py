@@ -27,7 +27,7 @@ from .sampling import Sampler, hashes
 N_LOGS = 2**14  # 128 KiB, which the caches of a core hold
 ORDER_CELLS = 2**16
 STEPWISE_CELLS = 2**16  # with fewer, growing whole trees costs less than reviewing each level
-CELLS_PER_LEAF = 512  # likewise, in one tree
+CELLS_PER_LEAF = 640  # likewise, in one tree
 NUMPY_SECONDS_PER_CELL = 5e-8  # for each level
 NUMPY_SECONDS_PER_LEVEL = 5e-4
 
@@ -52,11 +52,6 @@ class Controls:
         cells = n_trees * n_rows * self.n_drawn
         return Work(levels * (cells * NUMPY_SECONDS_PER_CELL + NUMPY_SECONDS_PER_LEVEL), "grow")
 
-    def is_stepwise(self, n_rows: int, n_trees: int) -> bool:
-        """Whether to stop at `max_leaf_nodes` while growing, and not only prune to it."""
-        n_cells, n_leaves = n_rows * self.n_drawn, self.max_leaf_nodes or math.inf
-        return n_cells > n_leaves * CELLS_PER_LEAF and n_trees * n_cells > STEPWISE_CELLS
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -65,6 +60,12 @@ class Problem:
     n_classes: int  # 0 for regression
     sampler: Sampler
     controls: Controls
+
+    def is_stepwise(self, n_trees: int) -> bool:
+        """Whether to stop at `max_leaf_nodes` while growing, and not only prune to it."""
+        n_cells = self.sampler.n_rows * (self.controls.n_drawn + self.n_classes)
+        n_leaves = self.controls.max_leaf_nodes or math.inf
+        return n_cells > n_leaves * CELLS_PER_LEAF and n_trees * n_cells > STEPWISE_CELLS
 
 
 def grow_trees(
@@ -88,12 +89,12 @@ def grow_trees(
     def grow_batch(batch: int) -> list[Tree]:
         own = batches[batch]
         reviews: list[Review] = []
-        if stepwise := controls.is_stepwise(sampler.n_rows, len(own)):
+        if stepwise := problem.is_stepwise(len(own)):
             reviews.append(partial(_close_outranked, backend, problem, len(own)))
         if report is not None:
             reviews.append(_ProgressReview(backend, controls.max_depth, partial(show, batch)))
         splitter = dataset.splitter(sampler.draw(backend.xp, own), stepwise=stepwise)
-        records, codes = grow(splitter, *reviews), splitter.left_codes()
+        records, codes = grow(splitter, *reviews), splitter.left_codes.joined()
         del splitter  # its memory is free for the assembly
         whole = assemble(Preorder(backend, records), codes, table.n_codes, problem.n_classes)
         if controls.max_leaf_nodes is not None:

@@ -70,9 +70,12 @@ def _pack_tree(tree: Tree, root: int, first_code: int, nodes: np.ndarray) -> np.
 def _leaf_tests(tree: Tree, root: int) -> np.ndarray:
     tests, shares = routing.LEAF_TEST | np.arange(root, root + tree.node_count), tree.value[:, 0]
     if shares.shape[1] > 1:
-        labels = shares.argmax(axis=1)
-        is_pure = shares[np.arange(len(labels)), labels] == 1
-        tests |= labels << routing.LABEL_SHIFT | is_pure * routing.PURE
+        tests |= shares.argmax(axis=1) << routing.LABEL_SHIFT
+    if shares.shape[1] > 2:  # two shares are added as quickly as one
+        n_ones, n_present = (
+            np.einsum("ij->i", each, dtype=np.int16) for each in (shares == 1, shares > 0)
+        )
+        tests |= ((n_ones == 1) & (n_present == 1)) * routing.PURE
     return tests
 
 

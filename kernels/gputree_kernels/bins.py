@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .primitives import Number, formula, larger, mul, select, smaller, to_bits
+from .primitives import Number, formula, larger, mul, select, smaller, to_bits, to_int
 
 N_BINS = 256  # bin 0 holds the gaps
 N_CELLS = 8192  # cell 0 likewise
@@ -33,6 +33,12 @@ def cell_of(value: Number, centre: Number, scale: Number) -> Number:
     step = (to_bits(smaller(distance + 1.0, _FARTHEST)) - _ONE_BITS) >> _CELL_SHIFT
     cell = select(value < centre, N_CELLS // 2 - 1 - step, N_CELLS // 2 + step + (value > centre))
     return select(value == value, cell, 0)
+
+
+@formula
+def bucket_of(place: Number, n_buckets: int) -> Number:
+    """The whole part of `place`, kept among the buckets. A NaN goes to the first."""
+    return to_int(smaller(larger(place, 0.0), n_buckets - 1))
 
 
 def sample_rows(n_rows: int) -> np.ndarray:

@@ -248,7 +248,8 @@ def judge_bin(
 def subset_level(node: Vector, rules: Vector, groups: Vector, shape: tuple) -> float:
     """No subset of some groups of rows has a higher level than this: that of parting them all.
 
-    `groups` is a matrix of this `shape`, whose rows are as in `cpu.categories`.
+    `groups` is a matrix of this `shape`, with a row for each: its rows, its units, and its sum of
+    amounts or the units of each class.
     """
     (n_groups, width), units, total = shape, node[at.UNITS], 0.0
     for first in range(0, n_groups * width, width):
@@ -265,6 +266,8 @@ def subset_level(node: Vector, rules: Vector, groups: Vector, shape: tuple) -> f
     rounding = 2.0**-48 * n_groups  # of the sum
     gain = node[at.COST] - total * (1.0 - rounding)
     if rules[at.N_CLASSES] > 2:
+        # Each term of every group, and of a subset's two sides, is within 4 of its true value.
+        # Gini divides that by the side's units, which leaves at most the root of the scale.
         term_error = 1.0 if rules[at.CRITERION] == at.ENTROPY else math.sqrt(node[at.TERM_SCALE])
         gain += 4.0 * (n_groups + 2) * width * smaller(term_error, 1.0)
     elif rules[at.CRITERION] == at.ENTROPY:

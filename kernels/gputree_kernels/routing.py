@@ -3,9 +3,9 @@
 A node is two 64-bit words, and siblings are adjacent:
 
     test    the threshold's bits. In a leaf, a NaN whose low half is the leaf's number; above that
-            are its first most likely class, and PURE if it has no other. In a categorical split,
-            the low half is where its left codes start. They are a set of 32-bit words if BIT_SET,
-            and the high half is the code after the last; if LISTED, it is their number.
+            are its first most likely class, and PURE if it has no other of three or more. In a
+            categorical split, the low half is where its left codes start. If BIT_SET, they are bits
+            of 32-bit words, and the high half is the code after the last; if LISTED, their number.
     link    the left child (low half; a leaf points at itself), the column, and the flags below.
 """
 

@@ -1,5 +1,7 @@
 """Each control means what it means in scikit-learn."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import sklearn.tree
@@ -212,3 +214,29 @@ def test_a_refit_forgets_the_earlier_table():
     model.fit(column([0, 1]), ["b", "a"])
     assert not hasattr(model, "feature_names_in_")
     assert list(model.predict(column([1, 0]))) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("limit", "n_leaves"), [(np.uint64(5), 5), (10**30, 40)])
+def test_prune_takes_any_integer(limit, n_leaves):
+    model = DecisionTreeRegressor().fit(np.arange(40)[:, None], np.arange(40))
+    assert model.prune(max_leaf_nodes=limit).get_n_leaves() == n_leaves
+
+
+def test_few_leaves_of_many_classes_take_little_memory():
+    X, y = np.random.default_rng(0).normal(size=(4000, 3)), np.arange(4000) % 1000
+    model = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=32, backend="cpu", n_jobs=1)
+    model.fit(X, y)
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6  # the values of the whole tree would take 64 MB
+
+
+def test_the_defaults_of_a_subclass_are_checked():
+    class Shallow(DecisionTreeClassifier):
+        def __init__(self, *, max_depth=-3):
+            super().__init__(max_depth=max_depth)
+
+    with pytest.raises(ValueError, match="max_depth"):
+        Shallow().fit([[0], [1]], [0, 1])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gputree_kernels.arrays.casts import as_float64
 from gputree_kernels.arrays.segments import spread
 from gputree_kernels.multiway.criteria import branch_of, part_of
 from gputree_kernels.multiway.layout import Array, Entries
@@ -49,16 +50,6 @@ def _sort(xp: Any, values: Array) -> tuple[Array, Array]:
         again = xp.argsort(values, kind="stable")
         return order[again], values[again]
     return order, values
-
-
-def as_float64(xp: Any, column: Array) -> Array:
-    values = column.astype(xp.float64)
-    if column.dtype == xp.float32 and xp.__name__ == "cupy":  # its casts flush subnormals
-        bits = column.copy().view(xp.int32)
-        size = bits & 0x7FFFFFFF
-        subnormal = xp.where(bits < 0, -size, size) * 2.0**-149
-        values = xp.where(size < 2**23, subnormal, values)
-    return values
 
 
 def starts_run(xp: Any, values: Array) -> Array:

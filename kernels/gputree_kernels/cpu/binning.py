@@ -55,5 +55,13 @@ def empty_ranges(n_columns: int) -> np.ndarray:
     return _EMPTY_RANGES.repeat(n_columns, axis=0)
 
 
+def widest(all_ranges: list[np.ndarray]) -> np.ndarray:
+    ranges = all_ranges[0].copy()
+    for other in all_ranges[1:]:
+        np.minimum(ranges[..., 0], other[..., 0], out=ranges[..., 0])
+        np.maximum(ranges[..., 1], other[..., 1], out=ranges[..., 1])
+    return ranges
+
+
 def make_scratch() -> np.ndarray:
     return np.zeros(3 * TILE)

@@ -20,7 +20,7 @@ from ..rules import (
     tie_order,
 )
 from .compiler import routine
-from .constants import note_constant, read_column
+from .constant_columns import note_constant, read_and_compare
 from .histogram import read_bin
 from .lanes import WIDTH, load, store
 from .scan import score_cuts
@@ -168,7 +168,7 @@ def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: i
 
 @formula
 def search_column(work: Work, node: Vector, rank: int, column: int) -> None:
-    if read_column(work, node, column)[0]:
+    if read_and_compare(work, node, column)[0]:
         _search_groups(work, node, rank, column, _tally(work, node))
 
 

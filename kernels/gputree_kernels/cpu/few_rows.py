@@ -13,7 +13,7 @@ from ..rules import INFINITY
 from .columns import read_spaced
 from .compiler import routine
 from .lanes import WIDTH, any_of, counting, load, planes_at, store
-from .scan import keep_best, no_best, offer_best
+from .scan import add_where, keep_best, no_best, offer_best
 from .workspace import Work, measured, samples_of
 
 
@@ -22,19 +22,6 @@ def take_lane(work: Work, node: Vector, rank: int, column: int, number: int) -> 
     rows, values = samples_of(work, node, work.rows), ahead(work.lane_values, number)
     read_spaced(work.columns, column, rows, int(node[at.COUNT]), values, WIDTH)
     work.lane_ranks[number] = rank
-
-
-@formula
-def _sum_left(work: Work, amounts: Pointer, units: Pointer, count: int, limits: Number) -> tuple:
-    """The rows, units and amounts up to `limits`."""
-    values = work.lane_values
-    counts = lefts = sums = load(work.zeros, 0)
-    for j in range(count):
-        is_left = load(values, j * WIDTH) <= limits
-        counts = select(is_left, counts + 1.0, counts)
-        lefts = select(is_left, lefts + units[j], lefts)
-        sums = select(is_left, sums + amounts[j], sums)
-    return counts, lefts, sums
 
 
 @formula
@@ -59,7 +46,10 @@ def _offer_cuts(work: Work, node: Vector, is_used: Number, n_gaps: Number, gaps_
     if rules[at.N_CLASSES] > 2:
         _sum_classes(work, amounts, units, count)
     for i in range(count):
-        counts, lefts, sums = _sum_left(work, amounts, units, count, load(values, i * WIDTH))
+        counts = lefts = sums = load(work.zeros, 0)
+        for j in range(count):
+            is_left = load(values, j * WIDTH) <= load(values, i * WIDTH)
+            counts, lefts, sums = add_where(is_left, (counts, lefts, sums), units[j], amounts[j])
         if rules[at.N_CLASSES] > 2:
             left = planes_at(work.lane_sums, i * n_classes * WIDTH, WIDTH)
             gain = edge_gain(node, rules, work.class_totals, n_classes, left, work.zeros)

@@ -14,7 +14,7 @@ from ..primitives import Vector, formula
 from ..rules import is_worth_splitting, rank_in, record_cut, start_child
 from .categories import search_column
 from .compiler import kernel, routine
-from .constants import is_known_constant
+from .constant_columns import is_known_constant
 from .few_rows import search_lanes, take_lane
 from .histogram import take_slot
 from .lanes import WIDTH, load, store
@@ -24,7 +24,7 @@ from .refine import refine
 from .scan import scan_column
 from .subtraction import hand_down
 from .survey import bins_for, survey
-from .workspace import LISTED_CODES, MAX_PLANES, Work, open_workspace
+from .workspace import FEW_ROWS, LISTED_CODES, MAX_PLANES, Work, open_workspace
 
 MEASURE, SURVEY, REFINE, MARK, MOVE, HAND_DOWN, FINISH = range(7)
 BINS_PER_SAMPLE = 8  # a histogram with more sums than this costs more than a sort
@@ -49,7 +49,7 @@ def _is_settled(node: Vector, rank: int) -> bool:
 @formula
 def _suits_lanes(work: Work, count: int, n_columns: int) -> bool:
     """Two rows need no search: the first column in which they differ settles it."""
-    return 2 < count <= min(n_columns, WIDTH) * work.rows_per_lane
+    return 2 < count <= min(min(n_columns, WIDTH) * work.rows_per_lane, FEW_ROWS)
 
 
 @formula

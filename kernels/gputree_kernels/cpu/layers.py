@@ -7,9 +7,9 @@ far less than collecting the rows, and few bins outlive it.
 import math
 
 from .. import layout as at
-from ..bins import N_BINS
+from ..bins import N_BINS, bucket_of
 from ..pointers import Pointer, ahead, byte_at
-from ..primitives import Vector, formula, larger, smaller, to_int
+from ..primitives import Vector, formula, larger
 from .columns import read_values
 from .compiler import routine
 from .histogram import add_tile, bounds_of, histogram_of, locate_tile, read_bin, weigh_tile
@@ -56,8 +56,7 @@ def _add_tile(
         values[i] = (values[i] - lows[bin]) * scales[bin]
     own, shared = work.layer_starts, work.found
     for i in range(0, count, WIDTH):  # a NaN, from a gap or a bin with no width, gives layer 0
-        layer = to_int(smaller(larger(load(values, i), 0.0), n_layers - 1))
-        start = layer * (work.n_planes * STRIDE)
+        start = bucket_of(load(values, i), n_layers) * (work.n_planes * STRIDE)
         store(shared, i, start)
         store(own, i, start + load(work.plane_starts, i))
     source = work.bins, ahead(work.slot_columns, slot), 1

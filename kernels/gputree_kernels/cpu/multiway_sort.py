@@ -11,11 +11,11 @@ from numba.cpython.unsafe import numbers
 
 from ..multiway.layout import Array, Entries
 from ..primitives import formula
+from ..routing import LOW_HALF
 
 FEW_KEYS = 40  # up to this many are placed by counting the smaller ones, which vectorises
 DIGIT_BITS = 11
 BINS_PER_ENTRY = 2  # count while there are at most this many (rank, class) pairs for each entry
-LOW_HALF = 0xFFFFFFFF
 
 # Typed loosely for mypy. An unsigned index spares Numba its test for a negative one.
 int64: Any = np.int64

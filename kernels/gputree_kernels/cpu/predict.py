@@ -50,7 +50,7 @@ def _add_values(values: Pointer, width: int, leaves: Pointer, count: int, sums: 
     """A pure leaf of many classes has only zeros to add to the others."""
     for i in range(count):
         later = leaves[min(i + 16, count - 1)]
-        prefetch(ahead(values, (0 if later & PURE and width > 2 else later & LOW_HALF) * width))
+        prefetch(ahead(values, (0 if later & PURE else later & LOW_HALF) * width))
         own, own_sums = ahead(values, (leaves[i] & LOW_HALF) * width), ahead(sums, i * width)
         if width == 1:
             own_sums[0] += own[0]

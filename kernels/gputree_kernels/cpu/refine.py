@@ -1,9 +1,9 @@
 """Look inside the bins whose bound reaches the best split so far."""
 
 from .. import layout as at
-from ..bins import N_BINS
+from ..bins import N_BINS, bucket_of
 from ..pointers import ahead
-from ..primitives import Vector, formula, larger, smaller, to_int
+from ..primitives import Vector, formula, larger
 from ..rules import INFINITY
 from .columns import read_values
 from .histogram import fetch_ahead, fill, histogram_of, locate_tile, read_bin
@@ -28,7 +28,7 @@ def _survey_finer(work: Work, node: Vector, rank: int, count: int, low: float, h
     if not 0 < scale < INFINITY:
         return False
     for i in range(0, count, WIDTH):
-        store(cells, i, to_int(larger(smaller((load(values, i) - low) * scale, n_bins - 1), 0)) + 1)
+        store(cells, i, bucket_of((load(values, i) - low) * scale, n_bins) + 1)
     work.slot_starts[slot], work.slot_bins[slot] = 0, n_bins + 1
     samples = work.rows, work.own_amounts, work.own_units, count
     fill(work, node, (slot, slot + 1), cells, samples, False)

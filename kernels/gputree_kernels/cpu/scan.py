@@ -11,7 +11,7 @@ from ..pointers import Pointer
 from ..primitives import Number, Vector, formula, select
 from ..rules import INFINITY, beats, is_legal, tie_order
 from .compiler import routine
-from .constants import read_column
+from .constant_columns import read_and_compare
 from .lanes import WIDTH, any_of, counting, highest, lane, load, lowest, running_sum, store
 from .sort import sort
 from .workspace import Work, measured
@@ -70,6 +70,17 @@ def score_cuts(
 
 
 @formula
+def add_where(mask: Number, totals: tuple, units: float, amount: float) -> tuple:
+    """Add a sample to the rows, units and amounts of some lanes."""
+    rows, lefts, sums = totals
+    return (
+        select(mask, rows + 1.0, rows),
+        select(mask, lefts + units, lefts),
+        select(mask, sums + amount, sums),
+    )
+
+
+@formula
 def _sum_pairs(work: Work, values: Pointer, amounts: Pointer, units: Pointer, count: int) -> None:
     """List the cut at each value, with no sort."""
     for i in range(0, count, WIDTH):
@@ -78,14 +89,12 @@ def _sum_pairs(work: Work, values: Pointer, amounts: Pointer, units: Pointer, co
         if work.rules[at.WEIGHTED]:
             for j in range(count):
                 is_left = values[j] <= limits
-                counts = select(is_left, counts + 1.0, counts)
-                sums = select(is_left, sums + amounts[j], sums)
-                lefts = select(is_left, lefts + units[j], lefts)
+                totals = counts, lefts, sums
+                counts, lefts, sums = add_where(is_left, totals, units[j], amounts[j])
         else:
             for j in range(count):
                 is_left = values[j] <= limits
-                counts = select(is_left, counts + 1.0, counts)
-                sums = select(is_left, sums + amounts[j], sums)
+                counts, _, sums = add_where(is_left, (counts, lefts, sums), 1.0, amounts[j])
             lefts = counts
         store(work.counts, i, counts)
         store(work.lefts, i, lefts)
@@ -183,7 +192,7 @@ def _set_gaps_aside(work: Work, amounts: Pointer, units: Pointer, count: int) ->
 
 @formula
 def scan_column(work: Work, node: Vector, rank: int, column: int) -> None:
-    differ, has_gaps = read_column(work, node, column)
+    differ, has_gaps = read_and_compare(work, node, column)
     if not differ:
         return
     values, count = work.values, int(node[at.COUNT])

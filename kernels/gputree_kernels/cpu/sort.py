@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..bins import bucket_of
 from ..pointers import Pointer, ahead
-from ..primitives import formula, larger, select, smaller, to_int
+from ..primitives import formula, larger, select, smaller
 from ..rules import INFINITY
 from .compiler import routine
 from .lanes import WIDTH, load, store
@@ -82,7 +83,7 @@ def _deal(work: Work, values: Pointer, count: int, n_buckets: int, scale: tuple)
     buckets, ends, copies = work.buckets, work.bucket_ends, work.unsorted
     for i in range(0, count, WIDTH):
         place = (load(values, i) - scale[0]) * scale[1]
-        store(buckets, i, to_int(larger(smaller(place, n_buckets - 1), 0)))
+        store(buckets, i, bucket_of(place, n_buckets))
         store(copies, i, load(values, i))
     for bucket in range(0, n_buckets + 1, WIDTH):
         store(ends, bucket, 0)

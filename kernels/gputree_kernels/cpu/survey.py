@@ -12,7 +12,7 @@ from ..pointers import CACHE_LINE, Pointer, ahead
 from ..primitives import Vector, formula, larger, select, smaller
 from ..rules import INFINITY
 from .categories import search_slot
-from .constants import note_constant
+from .constant_columns import note_constant
 from .histogram import bounds_of, fetch_ahead, fill, locate_tile, read_bin
 from .lanes import WIDTH, highest, load, lowest, store, words_at
 from .subtraction import recall_or_fill

@@ -1,4 +1,7 @@
-"""Score the edges of a histogram's bins, and bound the cuts inside them, eight bins at a time."""
+"""Score the edges of a histogram's bins, and bound the cuts inside them, eight bins at a time.
+
+This is `bounds.judge_bin` in lanes, and over the classes that are present.
+"""
 
 from .. import layout as at
 from ..bounds import (

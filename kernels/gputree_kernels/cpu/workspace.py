@@ -102,10 +102,7 @@ def _scratch(
         "constant_in": ("f8", 2 * n_columns),
         "bin_sizes": ("f8", STRIDE),
         **dict.fromkeys(("layered_slots", "tallied_ranks"), ("i8", n_slots)),
-        "layers": (
-            "f8",
-            LAYER_CELLS if has_layers else 4 * STRIDE,
-        ),  # pairs are sorted out here too
+        "layers": ("f8", LAYER_CELLS if has_layers else 4 * STRIDE),  # also for sorting out pairs
         "is_alive": ("u1", (n_slots + 1) * STRIDE),
         "cursors": ("i4", (n_slots + 1) * STRIDE),
         "copied_bins": ("u1", n_slots * (n_copied + CACHE_LINE)),
@@ -184,6 +181,7 @@ class Workspace:
         self._base, self._words = address_of(self._memory), np.zeros(len(_FIELDS), np.int64)
         self._words[len(SAMPLES) :][: len(SHARED)] = words_of(SHARED, shared)
         self._words[-len(starts) :] = starts + (self._base + CACHE_LINE - 1 & -CACHE_LINE)
+        self._shared = shared  # keeps its arrays alive
         self._samples: list[int] = []
         self.address = address_of(self._words)
         self.array("ones")[:] = self.array("all_mixed")[:] = 1

@@ -24,7 +24,7 @@ def is_known_constant(work: Work, node: Vector, column: int) -> bool:
 
 
 @formula
-def read_column(work: Work, node: Vector, column: int) -> tuple[bool, bool]:
+def read_and_compare(work: Work, node: Vector, column: int) -> tuple[bool, bool]:
     """Read the node's values into `work.values`. Returns whether any differ, and are gaps."""
     values, count = work.values, int(node[at.COUNT])
     read_values(work.columns, column, samples_of(work, node, work.rows), count, values)
