@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache, cached_property
+from multiprocessing import current_process
+from multiprocessing.dummy import DummyProcess
 from typing import Self
 
 import joblib
@@ -20,9 +22,16 @@ def usable_cores() -> int:
     return min(_machine_cores(), int(share)) if share.isdigit() and int(share) else _machine_cores()
 
 
+def _is_in_plain_pool() -> bool:
+    """joblib's "threading" and "multiprocessing" workers are not told their share."""
+    if isinstance(threading.current_thread(), DummyProcess):
+        return True
+    return current_process().daemon and "OMP_NUM_THREADS" not in os.environ
+
+
 class Threads:
     def __init__(self, n_jobs: int | None) -> None:
-        self._n_jobs = n_jobs or -1
+        self._n_jobs = n_jobs
         self._owner = threading.get_ident()
         self._pool: ThreadPoolExecutor | None = None
         self._is_over = False
@@ -37,7 +46,8 @@ class Threads:
 
     @cached_property
     def _size(self) -> int:
-        return self._n_jobs if self._n_jobs > 0 else max(usable_cores() + 1 + self._n_jobs, 1)
+        n_jobs = self._n_jobs or (1 if _is_in_plain_pool() else -1)
+        return n_jobs if n_jobs > 0 else max(usable_cores() + 1 + n_jobs, 1)
 
     @property
     def count(self) -> int:

@@ -74,6 +74,7 @@ def test_same_tree_as_scikit_learn_on_one_column(criterion, n_classes, control):
 def test_same_tree_and_answers_as_scikit_learn(backend, criterion, n_classes, gaps):
     X, y = smooth_table(n_classes, n_rows=900)
     if gaps:
+        pytest.importorskip("sklearn", "1.8", reason="with gaps, its tree depends on its seed")
         X[::7, 0] = X[::5, 3] = np.nan
     ours, theirs = twins(criterion, max_depth=3, min_samples_leaf=25)
     ours.set_params(backend=backend)
@@ -84,11 +85,7 @@ def test_same_tree_and_answers_as_scikit_learn(backend, criterion, n_classes, ga
     assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())
     assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-7)
     assert_array_equal(ours.apply(X), theirs.apply(X))
-    # scikit-learn 1.7's own `decision_path` sends gaps the wrong way, so start from its leaves.
-    paths = np.eye(theirs.tree_.node_count, dtype=int)
-    for node in np.flatnonzero(theirs.tree_.children_left != -1):
-        paths[[theirs.tree_.children_left[node], theirs.tree_.children_right[node]]] += paths[node]
-    assert_array_equal(ours.decision_path(X).toarray(), paths[theirs.apply(X)])
+    assert_array_equal(ours.decision_path(X).toarray(), theirs.decision_path(X).toarray())
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-8)
     if n_classes:
         assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)

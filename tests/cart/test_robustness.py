@@ -4,13 +4,16 @@ import gc
 import multiprocessing
 import sys
 import threading
+import time
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import numba
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
@@ -58,10 +61,39 @@ def test_fits_under_joblib(workers):
         assert_array_equal(fitted.predict_proba(X), expected)
 
 
-def test_joblib_workers_share_the_cores(monkeypatch):
+def count_threads():
+    return Threads(None).count
+
+
+@pytest.mark.parametrize("workers", ["loky", "threading"])
+def test_joblib_workers_share_the_cores(monkeypatch, workers):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    counts = joblib.Parallel(2)(joblib.delayed(lambda: Threads(None).count)() for _ in range(2))
+    counts = joblib.Parallel(2, workers)(
+        joblib.delayed(lambda: Threads(None).count)() for _ in range(2)
+    )
     assert sum(counts) <= max(joblib.cpu_count(), 2)
+
+
+def compile_something():
+    return numba.njit(lambda: 1)()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_pool_forked_while_a_thread_compiles_works_on_one_thread_each(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    has_lock = threading.Event()
+
+    def hold_the_compiler():
+        with global_compiler_lock:
+            has_lock.set()
+            time.sleep(0.3)
+
+    threading.Thread(target=hold_the_compiler).start()
+    has_lock.wait()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(compile_something).get(HANG_SECONDS) == 1
+        assert pool.apply(count_threads) == 1
 
 
 def test_no_thread_outlives_a_call():

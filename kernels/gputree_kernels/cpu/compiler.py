@@ -1,6 +1,7 @@
 """How CPU kernels are compiled, and whether they have been."""
 
 import logging
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,12 +12,21 @@ from typing import Any
 
 import numba
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 from ..caching import cached
 from ..primitives import JIT_OPTIONS, Function
 
 _kernels: defaultdict[str, list[Any]] = defaultdict(list)  # by module
+_announced: set[str] = set()
+
+if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would wait for ever
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -53,8 +63,13 @@ def is_cached(module: str) -> bool:
 
 
 def announce(module: str) -> None:
-    """Explain the wait that a first call is about to cause."""
+    """Explain the wait that a first call is about to cause, once however many threads make it."""
+    if module in _announced:
+        return
+    _announced.add(module)
     if not is_loaded(module) and not is_cached(module):
+        is_kept = any(each.stats.cache_path for each in _kernels[f"{__package__}.{module}"])
         logging.getLogger("gputree").warning(
-            "gputree is compiling its CPU kernels. This takes some seconds, and only once."
+            "gputree is compiling its CPU kernels. This takes some seconds, %s",
+            "and only once." if is_kept else "in each process until NUMBA_CACHE_DIR is writable.",
         )
