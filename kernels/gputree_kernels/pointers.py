@@ -9,6 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic as typed_intrinsic
 
 Pointer = Any
@@ -17,6 +18,7 @@ CACHE_LINE = 64
 WORD = ir.IntType(64)
 
 intrinsic: Any = typed_intrinsic  # its annotations count an argument that callers never pass
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 def address_of(array: Any) -> int:

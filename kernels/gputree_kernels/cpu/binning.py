@@ -3,12 +3,14 @@
 import numpy as np
 
 from ..bins import N_BINS, N_CELLS, cell_of
-from ..pointers import ahead, pointer_at
+from ..pointers import ahead, byte_at, pointer_at
+from ..primitives import larger, smaller
 from .columns import read_values
 from .compiler import kernel
 from .lanes import WIDTH, load, store
 
 TILE = 256
+FEW_BINS = 32  # their ranges soon stop changing, and writing them anyway would stall the next read
 _EMPTY_RANGES = np.tile([np.inf, -np.inf], (1, N_BINS, 1))
 
 
@@ -42,13 +44,12 @@ def bin_rows(
             table = ahead(pointer_at(cell_bins.ctypes.data, np.uint8), number * N_CELLS)
             ends = ahead(pointer_at(ranges.ctypes.data, np.float64), number * N_BINS * 2)
             out = ahead(pointer_at(bins.ctypes.data, np.uint8), first * n_columns + which[number])
+            has_many_bins = byte_at(table, N_CELLS - 1) > FEW_BINS
             for i in range(count):
                 value, bin = values[i], np.int64(table[cells[i]])
-                out[i * n_columns] = bin
-                if value < ends[2 * bin]:
-                    ends[2 * bin] = value
-                if value > ends[2 * bin + 1]:
-                    ends[2 * bin + 1] = value
+                out[i * n_columns], low, high = bin, ends[2 * bin], ends[2 * bin + 1]
+                if has_many_bins | (value < low) | (value > high):  # a NaN changes neither
+                    ends[2 * bin], ends[2 * bin + 1] = smaller(value, low), larger(value, high)
 
 
 def empty_ranges(n_columns: int) -> np.ndarray:

@@ -218,6 +218,16 @@ def any_of(_: Any, mask: Any) -> Any:
     return types.boolean(MASK), build
 
 
+@intrinsic
+def bits_of(_: Any, mask: Any) -> Any:
+    """A bit for each lane, the first lowest."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(WIDTH)), _ITEMS[INTEGERS])
+
+    return types.int64(MASK), build
+
+
 def _reduction(function: Any) -> Any:
     @intrinsic
     def reduce(_: Any, values: Any) -> Any:

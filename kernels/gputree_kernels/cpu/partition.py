@@ -6,12 +6,12 @@ Both steps take a range of the samples, so that threads can share a large node.
 from .. import layout as at
 from ..bins import N_BINS
 from ..columns import read_value
-from ..pointers import Pointer, ahead, byte_at, prefetch
+from ..pointers import Pointer, ahead, byte_at, prefetch, trailing_zeros
 from ..primitives import Vector, formula, larger, select, smaller
 from ..rules import INFINITY, gaps_left_in, goes_left
 from .columns import read_values
 from .compiler import routine
-from .lanes import WIDTH, counting, highest, load, lowest, store, total
+from .lanes import WIDTH, bits_of, counting, highest, load, lowest, store, total, words_at
 from .workspace import TILE, Work, samples_of
 
 PREFETCH_ROWS = 32
@@ -39,20 +39,28 @@ def _mark_by_bin(work: Work, node: Vector, rows: Pointer, count: int, sides: Poi
     column, n_columns = int(node[at.COLUMN]), work.n_columns
     gaps_left = gaps_left_in(node[at.ORDER])
     cells, is_mixed = ahead(work.bins, column), ahead(work.is_mixed, column * N_BINS)
-    low, high, below, above, n_gaps = 1, N_BINS - 1, -INFINITY, INFINITY, 0
-    for i in range(count):
-        prefetch(ahead(cells, rows[min(i + PREFETCH_ROWS, count - 1)] * n_columns))
-        bin = byte_at(cells, rows[i] * n_columns)
-        n_gaps += bin == 0
-        sides[i] = (bin < low) & ((bin > 0) | gaps_left)
-        if (bin - low) | (high - bin) >= 0:
-            value = read_value(work.columns, column, rows[i])
-            sides[i] = value <= node[at.LIMIT]
+    low, high, below, above = 1, N_BINS - 1, -INFINITY, INFINITY
+    offsets, bins, n_gaps = work.offsets, work.found, load(work.no_starts, 0)
+    for first in range(0, count, WIDTH):
+        later = ahead(rows, min(first + PREFETCH_ROWS, count - WIDTH))
+        for i in range(WIDTH):
+            prefetch(ahead(cells, later[i] * n_columns))
+        start = min(first, count - WIDTH)  # the last rows may be marked twice
+        store(offsets, 0, load(rows, start) * n_columns)
+        own = words_at(cells, offsets, 0) & 255
+        n_gaps += (own == 0) & (counting() + start >= first)
+        store(sides, start, (own < low) & ((own > 0) | gaps_left))
+        near = bits_of((own >= low) & (own <= high))
+        store(bins, 0, own)
+        while near:
+            i, near = trailing_zeros(near), near & near - 1
+            bin, value = bins[i], read_value(work.columns, column, rows[start + i])
+            sides[start + i] = value <= node[at.LIMIT]
             if value <= node[at.LIMIT]:
-                low, below = bin + 1 - is_mixed[bin], larger(below, value)
+                low, below = max(low, bin + 1 - is_mixed[bin]), larger(below, value)
             else:
-                high, above = bin - 1 + is_mixed[bin], smaller(above, value)
-    node[at.BELOW], node[at.ABOVE], node[at.N_GAPS] = below, above, n_gaps
+                high, above = min(high, bin - 1 + is_mixed[bin]), smaller(above, value)
+    node[at.BELOW], node[at.ABOVE], node[at.N_GAPS] = below, above, total(n_gaps)
 
 
 @formula
@@ -74,7 +82,7 @@ def mark(work: Work, node: Vector, first: int, count: int) -> None:
     sides = ahead(work.goes_left, int(node[at.START]) + first)
     if work.n_codes[int(node[at.COLUMN])]:
         _mark_by_code(work, node, rows, count, sides)
-    elif count > max(work.histogram_rows, min(work.direct_rows, TILE)):
+    elif count > max(work.histogram_rows, min(work.direct_rows, TILE), WIDTH):
         _mark_by_bin(work, node, rows, count, sides)
     else:
         _mark_by_value(work, node, rows, count, sides)

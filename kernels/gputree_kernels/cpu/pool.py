@@ -1,12 +1,8 @@
 """Gather the samples of a slot's live bins into a pool, bin by bin."""
 
-from typing import Any
-
-from numba.cpython.unsafe import numbers
-
 from .. import layout as at
 from ..bounds import rows_in
-from ..pointers import Pointer, ahead, byte_at, bytes_between
+from ..pointers import Pointer, ahead, byte_at, bytes_between, trailing_zeros
 from ..primitives import Vector, formula
 from .compiler import routine
 from .histogram import bounds_of, histogram_of, read_bin
@@ -15,8 +11,6 @@ from .workspace import STRIDE, Work
 
 RUN_SIZE = 24  # neighbouring live bins are scanned together up to this many rows
 NARROW_SHARE = 0.4  # of a node's rows: with fewer in the span of the live bins, screening pays
-
-trailing_zeros: Any = numbers.trailing_zeros
 
 
 @routine
