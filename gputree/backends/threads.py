@@ -34,7 +34,7 @@ class Threads:
         self._n_jobs = n_jobs
         self._owner = threading.get_ident()
         self._pool: ThreadPoolExecutor | None = None
-        self._is_over = False
+        self._is_over = self._is_busy = False
 
     def __enter__(self) -> Self:
         return self
@@ -51,8 +51,8 @@ class Threads:
 
     @property
     def count(self) -> int:
-        """How many items `map` would work on at once. A worker has only itself."""
-        return self._size if threading.get_ident() == self._owner else 1
+        """How many items `map` would work on at once. Inside `map`, a thread has only itself."""
+        return self._size if threading.get_ident() == self._owner and not self._is_busy else 1
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         if self._is_over:
@@ -60,5 +60,13 @@ class Threads:
         items = list(items)
         if len(items) <= 1 or self.count == 1:
             return [function(item) for item in items]
-        self._pool = self._pool or ThreadPoolExecutor(self._size, "gputree")
-        return list(self._pool.map(function, items))
+        self._pool = self._pool or ThreadPoolExecutor(self._size - 1, "gputree")
+        futures, self._is_busy = [self._pool.submit(function, item) for item in items[1:]], True
+        try:  # The caller takes what no worker has begun, because waking a thread is slow.
+            own = {0: function(items[0])}
+            for number, future in enumerate(futures, 1):
+                if future.cancel():
+                    own[number] = function(items[number])
+        finally:
+            self._is_busy = False
+        return [own[n] if n in own else futures[n - 1].result() for n in range(len(items))]
