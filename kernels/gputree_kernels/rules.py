@@ -142,17 +142,12 @@ def category_key(
 
 
 @formula
-def is_charged(n_codes: float) -> bool:
-    return n_codes - 1 > UNCHARGED_CATEGORIES
-
-
-@formula
 def charged(level: Number, node: Vector, n_present: Number, n_codes: float) -> Number:
     """Take off what so many categories would gain by chance, in a column that has many.
 
     k groups of n random rows explain (k - 1) / n of their impurity. This counts rows, because a
     heavy row is no more evidence than a light one. bench/categories.py measures the effect.
     """
-    if not is_charged(n_codes):
+    if n_codes - 1 <= UNCHARGED_CATEGORIES:
         return level
     return larger(level - rint((n_present - 1.0) / node[at.COUNT] * (CHARGE * TOP_LEVEL)), 0.0)

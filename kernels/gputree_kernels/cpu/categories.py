@@ -16,7 +16,6 @@ from ..rules import (
     beats,
     category_key,
     charged,
-    is_charged,
     tie_order,
 )
 from .compiler import routine
@@ -141,10 +140,9 @@ def _search_groups(work: Work, node: Vector, rank: int, column: int, n_groups: i
         return
     n_codes = float(work.n_codes[column])
     rival_level, rival_order = node[at.LEVEL], node[at.ORDER]
-    if n_groups > SUBSET_CATEGORIES or is_charged(n_codes):
-        bound = subset_level(node, work.rules, work.group_sums, (n_groups, _width(work)))
-        if charged(bound, node, n_groups, n_codes) < rival_level:
-            return
+    bound = subset_level(node, work.rules, work.group_sums, (n_groups, _width(work)))
+    if charged(bound, node, n_groups, n_codes) < rival_level:
+        return
     node[at.LEVEL], node[at.ORDER] = at.NO_LEVEL, INFINITY
     has_terms = work.rules[at.N_CLASSES] > 2
     is_subsets = has_terms and n_groups <= SUBSET_CATEGORIES
