@@ -18,10 +18,10 @@ from gputree.benchmark.data import Generated
 from gputree.benchmark.report import duration
 
 DEPTH = 10
-PEER = """
+PEER = f"""
 import sys, lightgbm, pandas
 X = getattr(pandas, "read_" + sys.argv[1].split(".")[-1])(sys.argv[1], engine="pyarrow")
-y, limits = X.pop("y"), {"max_depth": 10, "num_leaves": 1024, "force_col_wise": True}
+y, limits = X.pop("y"), dict(max_depth={DEPTH}, num_leaves={2**DEPTH}, force_col_wise=True)
 lightgbm.train(limits, lightgbm.Dataset(X, y), 1).save_model("peer")
 """
 

@@ -109,11 +109,8 @@ def _add(sums: Pointer, index: int, addend: float, second: float, is_paired: boo
 @formula
 def _add_columns(work: Work, source: tuple, sums: Pointer, sample: tuple, form: tuple) -> None:
     """`form` has two constants: the number of columns, up to four, and whether sums are paired."""
-    (cells, columns), (starts, addends, seconds, count), (n_columns, is_paired) = (
-        source,
-        sample,
-        form,
-    )
+    (cells, columns), (n_columns, is_paired) = source, form
+    starts, addends, seconds, count = sample
     offsets, size = work.offsets, (work.n_planes + 1) * STRIDE
     a, b, c, d = columns[0], columns[1], columns[2], columns[3]
     for i in range(count):

@@ -59,10 +59,8 @@ def _find_alive(work: Work, slot: int, cells: Pointer, count: int, is_direct: bo
 def collect(work: Work, slot: int, cells: Pointer, tile: tuple, pool: Pointer) -> None:
     """Add a tile's live samples to their bins. Each cursor ends where the next bin starts."""
     (first, count, is_direct), offsets, found = tile, work.offsets, work.found
-    n_found, cursors = (
-        _find_alive(work, slot, cells, count, is_direct),
-        ahead(work.cursors, slot * STRIDE),
-    )
+    n_found = _find_alive(work, slot, cells, count, is_direct)
+    cursors = ahead(work.cursors, slot * STRIDE)
     for number in range(n_found):
         i = found[number]
         bin = byte_at(cells, offsets[i])

@@ -161,10 +161,8 @@ class Workspace:
 
     def __init__(self, shared: dict[str, Any], n_samples: int) -> None:
         n_classes, n_codes = int(shared["rules"][at.N_CLASSES]), int(shared["n_codes"].max())
-        n_copied, has_layers = (
-            min(n_samples, shared["direct_rows"]),
-            n_samples > shared["layered_rows"],
-        )
+        n_copied = min(n_samples, shared["direct_rows"])
+        has_layers = n_samples > shared["layered_rows"]
         self._arrays, starts, n_bytes = _plan_scratch(
             n_samples,
             shared["n_columns"],

@@ -57,10 +57,8 @@ def sweep(work: Work, bins: Bins, batch: Batch, offers: Floats) -> None:
             count, bound = rows_in(through, before, rules, n_classes), -INFINITY
             for gaps_left in range((count > 0) * (1 + (n_gaps > 0))):
                 edges = before, through, work.zeros if gaps_left else gaps
-                side, is_mixed = (
-                    (slot[slot_has.RANK], n_gaps, gaps_left),
-                    _is_mixed(bins, slot, bin),
-                )
+                side = slot[slot_has.RANK], n_gaps, gaps_left
+                is_mixed = _is_mixed(bins, slot, bin)
                 level, order, inside = judge_bin(node, rules, totals, edges, side, is_mixed)
                 best, bound = better(best, level, order, float(bin)), larger(bound, inside)
             batch.bounds[number * N_BINS + bin] = bound
