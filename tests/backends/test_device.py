@@ -108,6 +108,9 @@ def test_every_use_of_targets_on_the_device(cupy, model):
     model = clone(model).set_params(max_depth=3, random_state=0)
     expected = clone(model).set_params(backend="numpy").fit(X, y)
     model.fit(cupy.asarray(X), cupy.asarray(y))
+    members = (getattr(each, "estimators_", [each]) for each in (model, expected))
+    for ours, theirs in zip(*members, strict=True):
+        assert_identical(ours.tree_, theirs.tree_)
     assert_array_equal(model.predict(X), expected.predict(X))
     assert getattr(model, "oob_score_", 0) == getattr(expected, "oob_score_", 0)
 

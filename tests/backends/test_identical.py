@@ -11,8 +11,8 @@ from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from random_tables import random_job
 from samples import assert_identical
 
-# Lowered so that small tables reach each size class, batch and rare path.
 STEPWISE = {"growth.cart.STEPWISE_CELLS": 0, "growth.cart.CELLS_PER_LEAF": 0}
+# Lowered so that small tables reach each size class, batch and rare path.
 SCHEDULES = {
     "cpu": {
         "default": {},
